@@ -1,0 +1,53 @@
+//! Finds an article by message id, or by its number in the one newsgroup.
+
+use std::collections::HashMap;
+
+use crate::post::{MessageId, PostedFile};
+
+pub struct Catalog {
+    files: Vec<PostedFile>,
+    by_key: HashMap<u64, usize>,
+    /// For each file, how many articles come before it.
+    articles_before: Vec<u64>,
+    articles: u64,
+}
+
+/// Indexes into the catalog.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Place {
+    pub file: usize,
+    pub part: u32,
+}
+
+impl Catalog {
+    pub fn new(files: Vec<PostedFile>) -> Self {
+        let by_key = files.iter().enumerate().map(|(index, file)| (file.key(), index)).collect();
+        let (mut articles_before, mut articles) = (Vec::new(), 0);
+        for file in &files {
+            articles_before.push(articles);
+            articles += u64::from(file.parts());
+        }
+        Self { files, by_key, articles_before, articles }
+    }
+
+    pub fn files(&self) -> &[PostedFile] {
+        &self.files
+    }
+
+    pub fn articles(&self) -> u64 {
+        self.articles
+    }
+
+    pub fn by_id(&self, id: &str) -> Option<Place> {
+        let MessageId { key, part } = MessageId::parse(id)?;
+        let file = *self.by_key.get(&key)?;
+        (1..=self.files[file].parts()).contains(&part).then_some(Place { file, part })
+    }
+
+    pub fn by_number(&self, number: u64) -> Option<Place> {
+        (1..=self.articles).contains(&number).then(|| {
+            let file = self.articles_before.partition_point(|&before| before < number) - 1;
+            Place { file, part: (number - self.articles_before[file]) as u32 }
+        })
+    }
+}

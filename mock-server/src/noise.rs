@@ -1,0 +1,21 @@
+//! Incompressible bytes that can be read from any offset.
+
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+/// SplitMix64's state grows by this for each word, which is what allows seeking.
+const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// Fills `out` with the stream that `key` names, starting at `offset`.
+pub fn fill(key: u64, offset: u64, out: &mut [u8]) {
+    let state = key.wrapping_add((offset / 8).wrapping_mul(STEP));
+    let mut generator = SplitMix64::from_seed(state.to_le_bytes());
+    let mut next_word = || generator.next_u64().to_le_bytes();
+
+    let skip = (offset % 8) as usize;
+    let (first, rest) = out.split_at_mut((8 - skip).min(out.len()));
+    first.copy_from_slice(&next_word()[skip..skip + first.len()]);
+    let (words, last) = rest.as_chunks_mut::<8>();
+    words.fill_with(&mut next_word);
+    last.copy_from_slice(&next_word()[..last.len()]);
+}
