@@ -40,14 +40,18 @@ impl Catalog {
 
     pub fn by_id(&self, id: &str) -> Option<Place> {
         let MessageId { key, part } = MessageId::parse(id)?;
-        let file = *self.by_key.get(&key)?;
-        (1..=self.files[file].parts()).contains(&part).then_some(Place { file, part })
+        self.if_present(Place { file: *self.by_key.get(&key)?, part })
     }
 
     pub fn by_number(&self, number: u64) -> Option<Place> {
-        (1..=self.articles).contains(&number).then(|| {
-            let file = self.articles_before.partition_point(|&before| before < number) - 1;
-            Place { file, part: (number - self.articles_before[file]) as u32 }
-        })
+        let file = self.articles_before.partition_point(|&before| before < number).checked_sub(1)?;
+        let part = (number - self.articles_before[file]).try_into().ok()?;
+        self.if_present(Place { file, part })
+    }
+
+    fn if_present(&self, place: Place) -> Option<Place> {
+        let file = &self.files[place.file];
+        let listed = (1..=file.parts()).contains(&place.part);
+        (listed && !file.missing().contains(&place.part)).then_some(place)
     }
 }

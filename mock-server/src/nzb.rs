@@ -12,8 +12,9 @@ const PROLOGUE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE nzb PUBLIC "-//newzBin//DTD NZB 1.1//EN" "http://www.newzbin.com/DTD/nzb/nzb-1.1.dtd">
 <nzb xmlns="http://www.newzbin.com/DTD/2003/nzb">"#;
 
-pub fn render_nzb(pool: &Pool, post: &Post, mut out: impl Write) -> io::Result<()> {
-    let mut frame = Frame::default();
+/// Returns the sum of the segments' sizes, which is what clients take for the job's size.
+pub fn render_nzb(pool: &Pool, post: &Post, mut out: impl Write) -> io::Result<u64> {
+    let (mut frame, mut total) = (Frame::default(), 0);
     writeln!(out, "{PROLOGUE}")?;
     for file in &post.files {
         let (poster, subject) = (escape(POSTER), escape(file.subject(1)));
@@ -23,10 +24,12 @@ pub fn render_nzb(pool: &Pool, post: &Post, mut out: impl Write) -> io::Result<(
             frame.clear();
             write_body(pool, file, part, &mut frame)?;
             let (bytes, id) = (frame.size(), file.message_id(part));
+            total += bytes;
             writeln!(out, r#"<segment bytes="{bytes}" number="{part}">{id}</segment>"#)?;
         }
         writeln!(out, "</segments>\n</file>")?;
     }
     writeln!(out, "</nzb>")?;
-    out.flush()
+    out.flush()?;
+    Ok(total)
 }

@@ -1,5 +1,6 @@
 //! What is on the server: posts, their files, and the message ids of their articles.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 
@@ -44,6 +45,8 @@ pub struct PostedFile {
     /// A hash of the seed and the fields above. It is part of each message id, so one id always
     /// stands for the same bytes.
     key: u64,
+    /// Parts that the NZB lists and the server does not have.
+    missing: BTreeSet<u32>,
 }
 
 impl PostedFile {
@@ -63,7 +66,16 @@ impl PostedFile {
         );
         let digest = Sha256::digest(format!("{seed} {size} {article_size} {name}"));
         let key = digest[..8].iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
-        Ok(Self { name: name.to_owned(), size, article_size, key })
+        Ok(Self { name: name.to_owned(), size, article_size, key, missing: BTreeSet::new() })
+    }
+
+    /// Makes the server answer 430 for these parts.
+    pub fn lose(&mut self, parts: impl IntoIterator<Item = u32>) {
+        self.missing.extend(parts);
+    }
+
+    pub fn missing(&self) -> &BTreeSet<u32> {
+        &self.missing
     }
 
     pub fn name(&self) -> &str {

@@ -46,6 +46,7 @@ pub struct Recorder {
     open: u64,
     useful: u64,
     sending: u64,
+    last_reply_s: Option<f64>,
 }
 
 impl Recorder {
@@ -54,7 +55,7 @@ impl Recorder {
         Self {
             files: vec![FileTimeline::default(); files.len()],
             sent: files.iter().map(|file| vec![0; file.parts() as usize / 64 + 1]).collect(),
-            unsent: catalog.articles(),
+            unsent: files.iter().map(|file| u64::from(file.parts()) - file.missing().len() as u64).sum(),
             ..Self::default()
         }
     }
@@ -74,6 +75,7 @@ impl Recorder {
     pub fn refused(&mut self, now: f64) {
         self.timeline.first_request_s.get_or_insert(now);
         self.timeline.refused_requests += 1;
+        self.last_reply_s = Some(now);
     }
 
     pub fn sending(&mut self, now: f64, place: Place, waiting: u64, newly_useful: bool) {
@@ -89,6 +91,7 @@ impl Recorder {
     /// `whole` is false when the client hung up during the reply.
     pub fn sent(&mut self, now: f64, place: Place, bytes: u64, whole: bool) {
         self.sending -= 1;
+        self.last_reply_s = Some(now);
         self.timeline.bytes_sent += bytes;
         self.timeline.last_byte_s = Some(now);
         self.files[place.file].last_byte_s = Some(now);
@@ -108,7 +111,7 @@ impl Recorder {
     }
 
     pub fn is_idle(&self, now: f64) -> bool {
-        let quiet = self.timeline.last_byte_s.is_some_and(|last| now - last > QUIET_S);
+        let quiet = self.last_reply_s.is_some_and(|last| now - last > QUIET_S);
         self.has_sent_everything() || (self.sending == 0 && quiet)
     }
 }

@@ -1,0 +1,80 @@
+//! The machine that a run happened on.
+
+use serde::{Deserialize, Serialize};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    pub cpu: Option<String>,
+    pub logical_cores: usize,
+    pub ram_bytes: u64,
+    pub os: Option<String>,
+    pub kernel: Option<String>,
+    pub architecture: String,
+    pub storage: Storage,
+    pub engine: Engine,
+}
+
+/// The filesystem that downloads go to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Storage {
+    pub filesystem: Option<String>,
+    pub model: Option<String>,
+    pub rotational: Option<bool>,
+    pub total_bytes: u64,
+    pub free_bytes: u64,
+}
+
+/// What ran the clients.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "runtime", rename_all = "snake_case")]
+pub enum Engine {
+    Docker {
+        version: String,
+        api_version: String,
+        os: String,
+        kernel: String,
+        cores: u64,
+        ram_bytes: u64,
+        storage_driver: String,
+        cgroup_version: String,
+    },
+    Native {
+        /// Each way in which this system could not isolate the clients.
+        not_isolated: Vec<String>,
+    },
+}
+
+impl Host {
+    pub fn current(storage: Storage, engine: Engine) -> Self {
+        let wanted = RefreshKind::nothing()
+            .with_cpu(CpuRefreshKind::nothing())
+            .with_memory(MemoryRefreshKind::nothing().with_ram());
+        let system = System::new_with_specifics(wanted);
+        Self {
+            cpu: system.cpus().first().map(|cpu| cpu.brand().to_owned()),
+            logical_cores: system.cpus().len(),
+            ram_bytes: system.total_memory(),
+            os: System::long_os_version(),
+            kernel: System::kernel_version(),
+            architecture: System::cpu_arch(),
+            storage,
+            engine,
+        }
+    }
+}
+
+impl std::fmt::Display for Engine {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Docker { version, api_version, storage_driver, cgroup_version, .. } => write!(
+                out,
+                "Docker {version} (API {api_version}, {storage_driver}, cgroup v{cgroup_version})"
+            ),
+            Self::Native { not_isolated } if not_isolated.is_empty() => {
+                write!(out, "local processes, each in its own network namespace and cgroup")
+            }
+            Self::Native { not_isolated } => write!(out, "local processes; {}", not_isolated.join("; ")),
+        }
+    }
+}

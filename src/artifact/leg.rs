@@ -1,0 +1,256 @@
+//! What is stored about one leg. Times are seconds; unless said otherwise, since the clock's start.
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::{Transport, client_id};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Leg {
+    pub client: Option<String>,
+    pub label: Option<String>,
+    pub scenario: String,
+    pub profile: String,
+    /// Null for the controller's own engine.
+    pub node: Option<String>,
+    /// From 1. Warm-up rounds are numbered apart.
+    pub round: u32,
+    pub warmup: bool,
+    /// The client's place in the round's order, from 1.
+    pub position: usize,
+    pub connections: u32,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub flags: Vec<Flag>,
+    pub started_at: Option<Timestamp>,
+    /// The seeded wait before the clock started.
+    pub start_delay_s: f64,
+    /// These four are null unless the leg passed.
+    pub elapsed_s: Option<f64>,
+    pub elapsed_durable_s: Option<f64>,
+    pub throughput_mib_s: Option<f64>,
+    pub clock_uncertainty_s: Option<f64>,
+    pub payload_bytes: u64,
+    pub polls: u64,
+    pub failed_polls: u64,
+    pub api_transport: Option<Transport>,
+    /// An index into the client's `configs`.
+    pub config: Option<usize>,
+    pub jobs: Vec<JobRecord>,
+    pub checks: Vec<Check>,
+    pub validation: Option<Validation>,
+    pub resources: Option<Resources>,
+    pub server: Option<Server>,
+    pub samples: Vec<Sample>,
+    pub trace: Vec<TraceEvent>,
+    /// The API call that a leg which did not pass ended on.
+    pub last_exchange: Option<Exchange>,
+    pub client_log: Vec<String>,
+}
+
+impl Leg {
+    pub fn client_id(&self) -> String {
+        client_id(self.client.as_deref().unwrap_or_default(), self.label.as_deref())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Passed,
+    /// The client's fault, wrong output included.
+    Failed,
+    Timeout,
+    /// The harness's or the fixture's fault.
+    Error,
+    Unsupported,
+    Unavailable,
+    #[default]
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flag {
+    pub code: FlagCode,
+    pub kind: FlagKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FlagCode {
+    FewerConnections,
+    MoreConnections,
+    KilledAtMemoryLimit,
+    ReportedDoneEarly,
+    UnansweredPolls,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FlagKind {
+    /// About the measurement. It stands in the way of publishing.
+    Doubt,
+    /// About the client's behaviour.
+    Note,
+}
+
+impl Flag {
+    pub fn new(code: FlagCode, message: String) -> Self {
+        let kind = match code {
+            FlagCode::UnansweredPolls => FlagKind::Doubt,
+            FlagCode::FewerConnections
+            | FlagCode::MoreConnections
+            | FlagCode::KilledAtMemoryLimit
+            | FlagCode::ReportedDoneEarly => FlagKind::Note,
+        };
+        Self { code, kind, message }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct JobRecord {
+    pub name: String,
+    pub submitted_s: Option<f64>,
+    pub first_request_s: Option<f64>,
+    pub last_byte_s: Option<f64>,
+    /// When the client was first seen to report an end, good or bad.
+    pub completed_s: Option<f64>,
+    pub uncertainty_s: Option<f64>,
+    /// In the client's own words.
+    pub state: Option<String>,
+}
+
+/// One named point of the API contract.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub passed: bool,
+    /// The call that showed the fault.
+    pub exchange: Option<Exchange>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    pub request: String,
+    pub reply: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Validation {
+    pub expected_files: usize,
+    pub matched_files: usize,
+    pub extra_files: usize,
+    /// How long hashing took. It is not on the clock.
+    pub hash_s: f64,
+    /// Unmatched files first; at most 100.
+    pub files: Vec<ValidatedFile>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ValidatedFile {
+    pub name: String,
+    pub size_bytes: u64,
+    pub sha256: String,
+    /// The matching file, within the client's folder of complete downloads.
+    pub found_as: Option<String>,
+}
+
+/// Totals between the clock's two ends, and sampled peaks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Resources {
+    pub source: Option<CounterSource>,
+    pub cpu_s: Option<f64>,
+    pub peak_memory_bytes: Option<u64>,
+    pub peak_rss_bytes: Option<u64>,
+    pub peak_page_cache_bytes: Option<u64>,
+    pub read_bytes: Option<u64>,
+    pub written_bytes: Option<u64>,
+    pub oom_kills: Option<u64>,
+    pub peak_download_space_bytes: Option<u64>,
+    /// For each field that is null, why.
+    pub unknown: IndexMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CounterSource {
+    CgroupV1,
+    CgroupV2,
+    ProcessTree,
+}
+
+/// The mock's timeline, moved onto the leg's clock.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Server {
+    #[serde(flatten)]
+    pub timeline: nntp_mock::Timeline,
+    /// The most by which the mock's times may be off against the clock.
+    pub clock_offset_error_s: f64,
+    /// First request to last byte.
+    pub transfer_s: Option<f64>,
+    /// Last byte to the clock's stop.
+    pub tail_s: Option<f64>,
+}
+
+/// CPU and I/O are running totals since the clock's start.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sample {
+    pub at_s: f64,
+    pub cpu_s: Option<f64>,
+    pub memory_bytes: Option<u64>,
+    pub rss_bytes: Option<u64>,
+    pub page_cache_bytes: Option<u64>,
+    pub read_bytes: Option<u64>,
+    pub written_bytes: Option<u64>,
+    #[serde(flatten)]
+    pub gauges: Gauges,
+}
+
+/// The latest figures from the mock, the probe and the client's API.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Gauges {
+    pub served_bytes: u64,
+    pub download_space_bytes: Option<u64>,
+    pub client_rate_bytes_s: Option<f64>,
+    pub queue_state: Option<String>,
+    pub decoded_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TraceEvent {
+    pub name: Phase,
+    pub event: Edge,
+    /// Since the leg's start.
+    pub at_s: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    PrepareState,
+    ComposeUp,
+    InstallConfig,
+    WaitReady,
+    ConfigureServer,
+    /// Not a phase but a moment, so it has a start only.
+    BenchmarkClock,
+    Submit,
+    Download,
+    ValidateOutput,
+    Teardown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Edge {
+    Start,
+    Finish,
+}

@@ -1,0 +1,16 @@
+//! Adapters: loads them, renders their config and speaks their APIs. Nothing here can reach the clock.
+
+mod adapter;
+mod api;
+mod entrant;
+mod format;
+mod http;
+mod settings;
+mod setup;
+mod template;
+
+pub use adapter::{Adapter, MAIN_FILE, ROLES};
+pub use api::{Api, Ending, JobReport, Key, Progress, Submission};
+pub use entrant::{Choice, Choices, Entrant};
+pub use format::ProgramSpec;
+pub use setup::{Offer, Places, Server, Setup, new_api_key};

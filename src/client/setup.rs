@@ -1,0 +1,131 @@
+//! An entrant's config files, arguments and environment for one leg.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use minijinja::Value;
+use minijinja::value::Serde;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::template::{self, Data};
+use super::{Adapter, Entrant};
+use crate::artifact::ClientConfig;
+
+/// Every client gets this cache budget, or a quarter of its memory limit if it has one.
+const CACHE_BYTES: u64 = 1 << 30;
+
+/// Where a client finds things, as it sees them. The runtime decides.
+#[derive(Clone, Debug, Serialize)]
+pub struct Places {
+    pub config_dir: PathBuf,
+    pub download_dir: PathBuf,
+    pub complete_dir: PathBuf,
+    pub incomplete_dir: PathBuf,
+    pub api_host: String,
+    pub api_port: u16,
+    pub uid: u32,
+    pub gid: u32,
+}
+
+impl Places {
+    pub fn under(root: impl Into<PathBuf>, api_host: &str, api_port: u16, (uid, gid): (u32, u32)) -> Self {
+        let root = root.into();
+        let download_dir = root.join("downloads");
+        Self {
+            config_dir: root.join("config"),
+            complete_dir: download_dir.join("complete"),
+            incomplete_dir: download_dir.join("incomplete"),
+            download_dir,
+            api_host: api_host.to_owned(),
+            api_port,
+            uid,
+            gid,
+        }
+    }
+
+    /// Each exists, empty and writable, before the client starts. Parents come first.
+    pub fn folders(&self) -> [&PathBuf; 4] {
+        [&self.config_dir, &self.download_dir, &self.complete_dir, &self.incomplete_dir]
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Server {
+    host: String,
+    port: u16,
+    user: &'static str,
+    password: &'static str,
+    connections: u32,
+}
+
+impl Server {
+    pub fn new(host: &str, port: u16, connections: u32) -> Self {
+        Self { host: host.to_owned(), port, user: nntp_mock::USER, password: nntp_mock::PASSWORD, connections }
+    }
+}
+
+/// What a leg offers its client.
+pub struct Offer<'a> {
+    pub places: &'a Places,
+    pub server: Server,
+    pub api_key: &'a str,
+    pub memory_limit: Option<u64>,
+    pub jobs: usize,
+}
+
+pub struct Setup {
+    pub(super) adapter: Rc<Adapter>,
+    pub(super) variables: Value,
+    /// By group and key.
+    pub(super) settings: IndexMap<String, IndexMap<String, Json>>,
+}
+
+impl Setup {
+    pub fn new(entrant: &Entrant, offer: Offer) -> Result<Self> {
+        let cache_bytes = offer.memory_limit.map_or(CACHE_BYTES, |limit| limit / 4);
+        let variables = minijinja::context! {
+            server => Value::from(Serde(&offer.server)),
+            api_key => offer.api_key,
+            cache_bytes => cache_bytes,
+            cache_mib => cache_bytes >> 20,
+            jobs => offer.jobs,
+            ..Value::from(Serde(offer.places))
+        };
+        let mut settings: IndexMap<String, IndexMap<String, Json>> = IndexMap::new();
+        for (name, group) in &entrant.adapter.spec.settings {
+            let values = group.values.iter().map(|(key, value)| Ok((key.clone(), value.value(&variables)?)));
+            settings.insert(name.clone(), values.collect::<Result<_>>()?);
+        }
+        for ((group, key), value) in &entrant.overrides {
+            settings[group].insert(key.clone(), value.clone());
+        }
+        let variables = template::with(&variables, "settings", &settings);
+        Ok(Self { adapter: entrant.adapter.clone(), variables, settings })
+    }
+
+    /// `bare` is true for the bare program, and false for an image with its own entrypoint.
+    pub fn config(&self, bare: bool) -> Result<ClientConfig> {
+        let (spec, variables) = (&self.adapter.spec, &self.variables);
+        let start: Option<(&[Data], _)> = match bare {
+            true => spec.program.as_ref().map(|program| (&program.args[..], &program.env)),
+            false => spec.image.as_ref().map(|image| (&image.args[..], &image.env)),
+        };
+        let table = if bare { "[program]" } else { "[image]" };
+        let (args, env) = start.with_context(|| format!("the adapter has no {table} table, which says how to start this"))?;
+        let file = |name: &String| Ok((name.clone(), template::render(name, &self.adapter.files[name], variables)? + "\n"));
+        Ok(ClientConfig {
+            files: spec.config_files.iter().map(file).collect::<Result<_>>()?,
+            args: args.iter().map(|arg| arg.text(variables)).collect::<Result<_>>()?,
+            env: env.iter().map(|(name, value)| Ok((name.clone(), value.text(variables)?))).collect::<Result<_>>()?,
+            read_back: IndexMap::new(),
+        })
+    }
+}
+
+/// A key for one leg, in the form that the strictest client wants.
+pub fn new_api_key() -> String {
+    hex::encode(rand::random::<[u8; 16]>())
+}

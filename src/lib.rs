@@ -1,0 +1,22 @@
+//! The nntp-bench program. Its interface is the command line and the artifact; the modules are
+//! public only for the project's own tests and benchmarks. docs/architecture.md is the map.
+
+mod analysis;
+pub mod artifact;
+mod cli;
+mod client;
+mod command;
+mod fixture;
+mod input;
+mod leg;
+mod plan;
+mod probe;
+mod profiler;
+pub mod reference;
+mod report;
+mod run;
+mod runtime;
+mod scenario;
+mod sidecar;
+
+pub use command::main;

@@ -1,0 +1,113 @@
+//! From arguments to an ordered list of legs. Pure.
+
+mod order;
+
+use std::time::Duration;
+
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::artifact::Arguments;
+
+pub const MAX_LEGS: u64 = 100_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlannedLeg {
+    /// Indexes into the arguments' clients and scenarios.
+    pub client: usize,
+    pub scenario: usize,
+    pub connections: u32,
+    pub round: u32,
+    pub warmup: bool,
+    pub position: usize,
+    /// Keeps a client's idle tick from being locked to its boot.
+    pub start_delay: Duration,
+}
+
+/// `present` tells which clients can run. Only they take part in the rotation, which the others
+/// would unbalance; the others follow them in each round, to be recorded as unavailable.
+pub fn legs(arguments: &Arguments, present: &[bool]) -> Vec<PlannedLeg> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(arguments.seed);
+    let (mut seats, absent): (Vec<_>, Vec<_>) = (0..present.len()).partition(|&client| present[client]);
+    seats.shuffle(&mut random);
+
+    let warmups = (1..=arguments.warmup).map(|round| (round, true));
+    let rounds = warmups.chain((1..=arguments.rounds).map(|round| (round, false)));
+    let mut legs = Vec::new();
+    for (row, (round, warmup)) in rounds.enumerate() {
+        let row = if seats.is_empty() { Vec::new() } else { order::row(seats.len(), row) };
+        let clients: Vec<_> = row.into_iter().map(|seat| seats[seat]).chain(absent.iter().copied()).collect();
+        for scenario in 0..arguments.scenarios.len() {
+            for &connections in &arguments.connections {
+                legs.extend(clients.iter().zip(1..).map(|(&client, position)| PlannedLeg {
+                    client,
+                    scenario,
+                    connections,
+                    round,
+                    warmup,
+                    position,
+                    start_delay: Duration::from_millis(random.random_range(0..1000)),
+                }));
+            }
+        }
+    }
+    legs
+}
+
+/// Says so if the rounds leave the order unbalanced.
+pub fn balance_note(clients: usize, rounds: u32) -> Option<String> {
+    let period = order::period(clients);
+    (clients > 1 && !(rounds as usize).is_multiple_of(period)).then(|| {
+        format!("The order of {clients} clients is balanced after a multiple of {period} rounds; this run has {rounds}.")
+    })
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use crate::artifact::Transport;
+
+    pub fn arguments(clients: &[&str], rounds: u32) -> Arguments {
+        Arguments {
+            scenarios: vec!["raw".into()],
+            clients: clients.iter().map(|&name| name.into()).collect(),
+            size_bytes: 1000,
+            jobs: 2,
+            rounds,
+            warmup: 0,
+            connections: vec![8],
+            memory_limit_bytes: None,
+            timeout_s: None,
+            seed: 1,
+            sample_interval_s: 0.25,
+            client_log_lines: 0,
+            api_transport: Transport::Auto,
+            work_dir: None,
+        }
+    }
+
+    #[test]
+    fn present_clients_alternate_and_absent_ones_are_kept() {
+        let plan = legs(&Arguments { warmup: 1, ..arguments(&["a", "b", "c"], 2) }, &[true, false, true]);
+        let rounds: Vec<Vec<_>> = plan.chunks(3).map(|round| round.iter().map(|leg| leg.client).collect()).collect();
+        let (x, y) = (rounds[0][0], rounds[0][1]);
+        assert_eq!(rounds, [[x, y, 1], [y, x, 1], [x, y, 1]]);
+        let numbers: Vec<_> = plan.iter().step_by(3).map(|leg| (leg.round, leg.warmup)).collect();
+        assert_eq!(numbers, [(1, true), (1, false), (2, false)]);
+    }
+
+    #[test]
+    fn the_seed_alone_decides_order_and_delays() {
+        let plan = |seed| legs(&Arguments { seed, ..arguments(&["a", "b", "c", "d"], 3) }, &[true; 4]);
+        assert_eq!(plan(1), plan(1));
+        let starters: std::collections::HashSet<_> = (0..40).map(|seed| plan(seed)[0].client).collect();
+        assert_eq!(starters.len(), 4);
+    }
+
+    #[test]
+    fn an_unbalanced_round_count_is_pointed_out() {
+        assert!(balance_note(4, 3).unwrap().contains("multiple of 4"));
+        assert_eq!((balance_note(3, 12), balance_note(1, 3)), (None, None));
+    }
+}

@@ -1,0 +1,131 @@
+//! One reading of everything that is known about a client's processes.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use procfs::ProcError;
+use procfs::process::Process;
+
+use super::Cgroup;
+use crate::artifact::CounterSource;
+
+/// A figure, or why it is not known.
+pub type Reading = Result<u64, String>;
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Cgroup(Cgroup),
+    /// A process and its descendants, where there is no cgroup to put them in.
+    Tree(i32),
+    Unseen(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Counters {
+    pub cpu_ns: Reading,
+    pub memory: Reading,
+    pub page_cache: Reading,
+    pub rss: Reading,
+    pub read: Reading,
+    pub written: Reading,
+    pub oom_kills: Reading,
+}
+
+impl Target {
+    /// The cgroup, named after `id`, that holds `pid`. With a remote engine that pid is some
+    /// other process here, and the name shows it.
+    pub fn container(pid: i32, id: &str) -> Self {
+        let own_folder = |folder: &std::path::Path| {
+            let named = |folder: &&std::path::Path| folder.file_name().is_some_and(|name| name.to_string_lossy().contains(id));
+            folder.ancestors().find(named).filter(|folder| folder.is_dir()).map(ToOwned::to_owned)
+        };
+        let group = Process::new(pid).ok().and_then(|process| Cgroup::of(&process).ok()?.map(own_folder));
+        let unseen = "the container's cgroup is not visible to the controller, as with a remote or desktop engine";
+        group.map_or_else(|| Self::Unseen(unseen.to_owned()), Self::Cgroup)
+    }
+
+    pub fn source(&self) -> Option<CounterSource> {
+        match self {
+            Self::Cgroup(Cgroup::V1 { .. }) => Some(CounterSource::CgroupV1),
+            Self::Cgroup(Cgroup::V2(_)) => Some(CounterSource::CgroupV2),
+            Self::Tree(_) => Some(CounterSource::ProcessTree),
+            Self::Unseen(_) => None,
+        }
+    }
+
+    pub fn read(&self) -> Counters {
+        let processes = self.processes();
+        let sum = |figure: fn(&Process) -> Result<u64, ProcError>| sum_over(&processes, figure);
+        let group = match self {
+            Self::Cgroup(group) => Ok(group),
+            Self::Tree(_) => Err("the client has no cgroup of its own".to_owned()),
+            Self::Unseen(reason) => Err(reason.clone()),
+        };
+        let (cpu_ns, memory) = match &group {
+            Ok(group) => (reading(group.cpu_ns()), reading(group.memory())),
+            Err(reason) => (sum(cpu_ns), Err(reason.clone())),
+        };
+        let (read, written) = match group.as_ref().ok().and_then(|group| group.io()) {
+            Some((read, written)) => (Ok(read), Ok(written)),
+            None => (sum(|process| Ok(process.io()?.read_bytes)), sum(written_bytes)),
+        };
+        Counters {
+            cpu_ns,
+            page_cache: memory.clone().map(|(_, cache)| cache),
+            memory: memory.map(|(own, _)| own).or_else(|_| sum(own_memory)),
+            rss: sum(|process| Ok(process.statm()?.resident * procfs::page_size())),
+            read,
+            written,
+            oom_kills: group.and_then(|group| reading(group.oom_kills())),
+        }
+    }
+
+    fn processes(&self) -> Result<Vec<Process>> {
+        let mut processes = Vec::new();
+        match self {
+            Self::Unseen(reason) => return Err(anyhow!("{reason}")),
+            Self::Cgroup(group) => processes.extend(group.pids()?.into_iter().flat_map(Process::new)),
+            Self::Tree(root) => {
+                let mut pids = vec![*root];
+                while let Some(pid) = pids.pop() {
+                    let Ok(process) = Process::new(pid) else { continue };
+                    for task in process.tasks().into_iter().flatten().flatten() {
+                        pids.extend(task.children().into_iter().flatten().map(|child| child as i32));
+                    }
+                    processes.push(process);
+                }
+            }
+        }
+        ensure!(!processes.is_empty(), "the client's processes are gone");
+        Ok(processes)
+    }
+}
+
+fn reading<T>(result: Result<T>) -> Result<T, String> {
+    result.map_err(|error| format!("{error:#}"))
+}
+
+/// A process that ends meanwhile is skipped: its totals move to the parent that waits for it.
+fn sum_over(processes: &Result<Vec<Process>>, figure: fn(&Process) -> Result<u64, ProcError>) -> Reading {
+    let processes = processes.as_ref().map_err(|error| format!("{error:#}"))?;
+    let figures = processes.iter().filter_map(|process| match figure(process) {
+        Err(_) if !process.is_alive() => None,
+        figure => Some(figure.context("cannot read /proc for the client's processes, which takes their user or root")),
+    });
+    reading(figures.sum())
+}
+
+fn cpu_ns(process: &Process) -> Result<u64, ProcError> {
+    let stat = process.stat()?;
+    let ticks = stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64;
+    Ok(ticks * (1_000_000_000 / procfs::ticks_per_second()))
+}
+
+fn own_memory(process: &Process) -> Result<u64, ProcError> {
+    let status = process.status()?;
+    Ok((status.rssanon.unwrap_or(0) + status.rssshmem.unwrap_or(0)) * 1024)
+}
+
+/// Less what was deleted before it reached the disk, as cgroup v2 would count it.
+fn written_bytes(process: &Process) -> Result<u64, ProcError> {
+    let io = process.io()?;
+    Ok(io.write_bytes.saturating_sub(io.cancelled_write_bytes))
+}

@@ -1,0 +1,188 @@
+//! Samples a client from outside, on a thread of its own, so that polling cannot delay it and it
+//! cannot delay polling.
+
+mod cgroup;
+mod counters;
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::artifact::{Gauges, Resources, Sample};
+pub use cgroup::Cgroup;
+use counters::Reading;
+pub use counters::{Counters, Target};
+
+/// Past this, every other sample is dropped. Peaks still see them all.
+const MAX_SAMPLES: usize = 1000;
+
+pub struct Profiler {
+    target: Target,
+    record: Arc<Mutex<Record>>,
+    /// Dropping it ends the thread.
+    running: Mutex<Option<mpsc::Sender<()>>>,
+}
+
+struct Record {
+    started: Instant,
+    first: Counters,
+    latest: Sample,
+    peaks: Peaks,
+    gauges: Gauges,
+    samples: Vec<Sample>,
+    taken: usize,
+    stride: usize,
+}
+
+struct Peaks {
+    memory: Reading,
+    rss: Reading,
+    page_cache: Reading,
+    download_space: Option<u64>,
+}
+
+impl Profiler {
+    /// Starts the leg's clock too, as its last act, so that nothing of this is on it.
+    pub fn start(target: Target, interval: Duration) -> (Self, Instant) {
+        let first = target.read();
+        let peaks = Peaks {
+            memory: first.memory.clone(),
+            rss: first.rss.clone(),
+            page_cache: first.page_cache.clone(),
+            download_space: None,
+        };
+        let (started, latest, gauges) = (Instant::now(), Sample::default(), Gauges::default());
+        let record = Record { started, first, latest, peaks, gauges, samples: Vec::new(), taken: 0, stride: 1 };
+        let (running, stopped) = mpsc::channel();
+        let profiler = Self { target, record: Arc::new(Mutex::new(record)), running: Mutex::new(Some(running)) };
+
+        let (target, record) = (profiler.target.clone(), profiler.record.clone());
+        std::thread::spawn(move || {
+            while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                let counters = target.read();
+                lock(&record).add(&counters);
+            }
+        });
+        let started = Instant::now();
+        lock(&profiler.record).started = started;
+        (profiler, started)
+    }
+
+    pub fn update_gauges(&self, update: impl FnOnce(&mut Gauges)) {
+        let record = &mut *lock(&self.record);
+        update(&mut record.gauges);
+        record.peaks.download_space = record.peaks.download_space.max(record.gauges.download_space_bytes);
+    }
+
+    pub fn latest(&self) -> Sample {
+        lock(&self.record).latest.clone()
+    }
+
+    /// Ends the sampling with one more reading, which it returns.
+    pub fn stop(&self) -> Counters {
+        lock(&self.running).take();
+        let (counters, mut record) = (self.target.read(), lock(&self.record));
+        record.stride = 1;
+        record.add(&counters);
+        counters
+    }
+
+    /// I/O is read anew, since buffered writes count only once they have been flushed.
+    pub fn results(&self, at_stop: Counters) -> (Resources, Vec<Sample>) {
+        let (flushed, mut record) = (self.target.read(), lock(&self.record));
+        let mut unknown = indexmap::IndexMap::new();
+        let mut known = |field: &str, reading: Reading| {
+            reading.map_err(|reason| unknown.insert(field.to_owned(), reason)).ok()
+        };
+        let Record { first, peaks, .. } = &*record;
+        let unscanned = || "the leg ended before the first scan".to_owned();
+        let resources = Resources {
+            source: self.target.source(),
+            cpu_s: known("cpu_s", growth(&first.cpu_ns, &at_stop.cpu_ns)).map(seconds),
+            peak_memory_bytes: known("peak_memory_bytes", peaks.memory.clone()),
+            peak_rss_bytes: known("peak_rss_bytes", peaks.rss.clone()),
+            peak_page_cache_bytes: known("peak_page_cache_bytes", peaks.page_cache.clone()),
+            read_bytes: known("read_bytes", growth(&first.read, &flushed.read)),
+            written_bytes: known("written_bytes", growth(&first.written, &flushed.written)),
+            oom_kills: known("oom_kills", at_stop.oom_kills),
+            peak_download_space_bytes: known("peak_download_space_bytes", peaks.download_space.ok_or_else(unscanned)),
+            unknown,
+        };
+        (resources, std::mem::take(&mut record.samples))
+    }
+}
+
+impl Record {
+    fn add(&mut self, now: &Counters) {
+        let Peaks { memory, rss, page_cache, .. } = &mut self.peaks;
+        for (peak, reading) in [(memory, &now.memory), (rss, &now.rss), (page_cache, &now.page_cache)] {
+            if let Ok(value) = *reading {
+                *peak = Ok(value.max(*peak.as_ref().unwrap_or(&0)));
+            }
+        }
+        self.latest = Sample {
+            at_s: self.started.elapsed().as_secs_f64(),
+            cpu_s: growth(&self.first.cpu_ns, &now.cpu_ns).ok().map(seconds),
+            memory_bytes: now.memory.clone().ok(),
+            rss_bytes: now.rss.clone().ok(),
+            page_cache_bytes: now.page_cache.clone().ok(),
+            read_bytes: growth(&self.first.read, &now.read).ok(),
+            written_bytes: growth(&self.first.written, &now.written).ok(),
+            gauges: self.gauges.clone(),
+        };
+        if self.samples.len() == MAX_SAMPLES {
+            self.samples = self.samples.drain(..).step_by(2).collect();
+            self.stride *= 2;
+        }
+        if self.taken.is_multiple_of(self.stride) {
+            self.samples.push(self.latest.clone());
+        }
+        self.taken += 1;
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("sampling does not panic")
+}
+
+fn growth(from: &Reading, to: &Reading) -> Reading {
+    let fell = || "the counter fell, because a process ended and took its share with it".to_owned();
+    to.clone()?.checked_sub(from.clone()?).ok_or_else(fell)
+}
+
+fn seconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e9
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_cannot_be_read_is_null_with_a_reason() {
+        let (profiler, _) = Profiler::start(Target::container(1, "no-such-container"), Duration::from_secs(60));
+        let (resources, samples) = profiler.results(profiler.stop());
+        let stored = serde_json::to_value(&resources).unwrap();
+        let figures = stored.as_object().unwrap().iter().filter(|(key, _)| !["source", "unknown"].contains(&key.as_str()));
+        for (field, value) in figures {
+            assert!(value.is_null() && resources.unknown.contains_key(field), "{field}");
+        }
+        assert!(resources.unknown["cpu_s"].contains("not visible"));
+        assert_eq!(samples[0].cpu_s, None);
+    }
+
+    #[test]
+    fn a_long_leg_keeps_few_samples_and_its_true_peak() {
+        let (profiler, _) = Profiler::start(Target::Unseen(String::new()), Duration::from_secs(60));
+        let mut counters = profiler.stop();
+        for index in 0..10_000 {
+            counters.memory = Ok(if index == 7776 { 999 } else { 1 });
+            lock(&profiler.record).add(&counters);
+        }
+        let (resources, samples) = profiler.results(counters);
+        assert!((MAX_SAMPLES / 2..=MAX_SAMPLES).contains(&samples.len()));
+        assert_eq!(resources.peak_memory_bytes, Some(999));
+    }
+}

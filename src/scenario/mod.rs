@@ -1,0 +1,154 @@
+//! What a workload is. Scenarios are data: the bundled ones are the files in `scenarios/`.
+
+mod values;
+
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use include_dir::{Dir, include_dir};
+use serde::Deserialize;
+
+use crate::artifact::ScenarioRecord;
+use crate::input::{self, FormatVersion};
+pub use values::{Bytes, Capability, JobCount, Share, Size};
+
+static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+
+pub const MAX_JOBS: u32 = 10_000;
+const MAX_FILES: u64 = 200_000;
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub name: String,
+    pub source: String,
+    pub spec: Spec,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    #[serde(rename = "format_version")]
+    _format_version: FormatVersion,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default)]
+    pub needs: Vec<Capability>,
+    #[serde(default)]
+    jobs: JobCount,
+    pub article_size: Option<Bytes>,
+    /// A cap on the mock's bytes per second.
+    pub rate: Option<Size>,
+    /// The share of data articles that the mock does not have.
+    #[serde(default)]
+    pub loss: Share,
+    #[serde(default)]
+    pub expect: Expectation,
+    #[serde(default)]
+    pub check_api: bool,
+    files: Vec<FileGroup>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Expectation {
+    #[default]
+    Success,
+    /// The job cannot be completed, and the client must say so.
+    Failure,
+}
+
+/// `count` files that share `size` evenly.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileGroup {
+    name: String,
+    size: Size,
+    count: Option<NonZeroU32>,
+}
+
+/// The flags that scale a scenario.
+#[derive(Clone, Copy, Debug)]
+pub struct Scale {
+    pub size_bytes: u64,
+    pub jobs: u32,
+    pub seed: u64,
+}
+
+/// A job before it is posted.
+#[derive(Debug)]
+pub struct JobPlan {
+    pub name: String,
+    pub files: Vec<(String, u64)>,
+}
+
+impl Scenario {
+    /// A bundled name, or the path of a scenario file.
+    pub fn find(name: &str) -> Result<Self> {
+        if name.contains('/') || name.ends_with(".toml") {
+            let path = Path::new(name);
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            return Self::parse(&input::plain_name(&stem), name, input::read_text(path)?);
+        }
+        let bundled = Self::bundled()?;
+        let names: Vec<_> = bundled.iter().map(|scenario| scenario.name.as_str()).collect();
+        let found = bundled.iter().find(|scenario| scenario.name.eq_ignore_ascii_case(name));
+        found.cloned().ok_or_else(|| input::unknown_name("scenario", name, &names))
+    }
+
+    pub fn bundled() -> Result<Vec<Self>> {
+        let files = BUNDLED.files().filter_map(|file| {
+            Some((file.path().to_str()?.strip_suffix(".toml")?, file.contents_utf8()?))
+        });
+        files.map(|(name, text)| Self::parse(name, name, text.to_owned())).collect()
+    }
+
+    pub fn parse(name: &str, file: &str, source: String) -> Result<Self> {
+        input::check_name("scenario's name", name).with_context(|| format!("rename {file}"))?;
+        let spec: Spec = input::parse_toml(file, &source)?;
+        ensure!(!spec.files.is_empty(), "{file} has no files: add a [[files]] table");
+        Ok(Self { name: name.to_owned(), source, spec })
+    }
+
+    pub fn jobs(&self, scale: Scale) -> Result<Vec<JobPlan>> {
+        let jobs = match self.spec.jobs {
+            JobCount::Fixed(count) => count.get(),
+            JobCount::FromFlag => scale.jobs,
+        };
+        let per_job: u64 = self.spec.files.iter().map(FileGroup::count).sum();
+        ensure!(
+            jobs <= MAX_JOBS && per_job * u64::from(jobs) <= MAX_FILES,
+            "scenario {} is past the limit of {MAX_JOBS} jobs or {MAX_FILES} files",
+            self.name
+        );
+        let plan = |number| {
+            let name = format!("{}-{number}", self.name);
+            let files = self.spec.files.iter().flat_map(|group| group.files(&name, scale)).collect();
+            JobPlan { name, files }
+        };
+        Ok((1..=jobs).map(plan).collect())
+    }
+
+    pub fn record(&self) -> ScenarioRecord {
+        ScenarioRecord {
+            name: self.name.clone(),
+            description: self.spec.description.clone(),
+            source: self.source.clone(),
+        }
+    }
+}
+
+impl FileGroup {
+    fn count(&self) -> u64 {
+        self.count.map_or(1, |count| count.get().into())
+    }
+
+    fn files(&self, job: &str, scale: Scale) -> Vec<(String, u64)> {
+        let (total, count) = (self.size.bytes(scale.size_bytes), self.count());
+        let file = |index: u64| {
+            let name = self.name.replace("{job}", job).replace("{n}", &(index + 1).to_string());
+            (name, total / count + u64::from(index < total % count))
+        };
+        (0..count).map(file).collect()
+    }
+}

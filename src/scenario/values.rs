@@ -1,0 +1,102 @@
+//! The kinds of value in a scenario file.
+
+use std::num::{NonZeroU32, NonZeroU64};
+
+use serde::{Deserialize, Serialize};
+use toml::Value;
+
+/// Something that a scenario needs a client to be able to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Capability {
+    /// Takes more jobs while one is running.
+    Queue,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Bytes(pub NonZeroU64);
+
+impl TryFrom<Value> for Bytes {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        nntp_mock::size::parse(&text).map(Self).map_err(|advice| format!("{value} is not a size: {advice}"))
+    }
+}
+
+/// A percentage, held as a fraction.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Share(pub f64);
+
+impl TryFrom<Value> for Share {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let number = value.as_str().and_then(|text| text.trim().strip_suffix('%')?.trim().parse().ok());
+        number
+            .filter(|percent| (0.0..=100.0).contains(percent))
+            .map(|percent: f64| Self(percent / 100.0))
+            .ok_or_else(|| format!("{value} is not a percentage: write one from \"0%\" to \"100%\""))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum Size {
+    Fixed(Bytes),
+    /// Of `--size`.
+    Share(Share),
+}
+
+impl TryFrom<Value> for Size {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value.as_str() {
+            Some(text) if text.contains('%') => value.try_into().map(Self::Share).map_err(message),
+            _ => value.try_into().map(Self::Fixed).map_err(message),
+        }
+    }
+}
+
+fn message(error: toml::de::Error) -> String {
+    error.message().to_owned()
+}
+
+impl Size {
+    pub fn bytes(self, size_flag: u64) -> u64 {
+        match self {
+            Self::Fixed(Bytes(bytes)) => bytes.get(),
+            Self::Share(Share(share)) => (size_flag as f64 * share).round() as u64,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum JobCount {
+    Fixed(NonZeroU32),
+    FromFlag,
+}
+
+impl Default for JobCount {
+    fn default() -> Self {
+        Self::Fixed(NonZeroU32::MIN)
+    }
+}
+
+impl TryFrom<Value> for JobCount {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        if value.as_str() == Some("--jobs") {
+            return Ok(Self::FromFlag);
+        }
+        let count = value.as_integer().and_then(|count| NonZeroU32::new(count.try_into().ok()?));
+        count.map(Self::Fixed).ok_or_else(|| format!("{value} is not a job count: write 1 or more, or \"--jobs\""))
+    }
+}
