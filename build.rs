@@ -5,7 +5,15 @@ use std::process::Command;
 
 /// What the program is made from. The data folders are compiled in.
 const INPUTS: [&str; 9] = [
-    "src", "mock-server", "clients", "scenarios", "templates", "compose", "build.rs", "Cargo.toml", "Cargo.lock",
+    "src",
+    "mock-server",
+    "clients",
+    "scenarios",
+    "templates",
+    "compose",
+    "build.rs",
+    "Cargo.toml",
+    "Cargo.lock",
 ];
 
 fn git(arguments: &[&str]) -> Option<String> {

@@ -12,6 +12,7 @@ mod leg;
 mod plan;
 mod probe;
 mod profiler;
+mod progress;
 pub mod reference;
 mod report;
 mod run;

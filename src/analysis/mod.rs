@@ -18,13 +18,19 @@ pub fn summarise(arguments: &Arguments, legs: &[Leg]) -> Vec<Cell> {
 }
 
 fn cell(legs: &[&Leg]) -> Cell {
-    let passed: Vec<&Leg> = legs.iter().copied().filter(|leg| leg.status == Status::Passed).collect();
+    let passed: Vec<&Leg> =
+        legs.iter().copied().filter(|leg| leg.status == Status::Passed).collect();
     // A figure that only some legs have would be a median of other legs than its neighbours.
     let sorted = |figure: fn(&Leg) -> Option<f64>| {
-        let mut values = passed.iter().map(|leg| figure(leg)).collect::<Option<Vec<_>>>().unwrap_or_default();
+        let mut values =
+            passed.iter().map(|leg| figure(leg)).collect::<Option<Vec<_>>>().unwrap_or_default();
         values.sort_by(f64::total_cmp);
         values
     };
+    let mut not_passed = IndexMap::new();
+    for leg in legs.iter().filter(|leg| leg.status != Status::Passed) {
+        *not_passed.entry(leg.status).or_default() += 1;
+    }
     let (first, elapsed) = (legs[0], sorted(|leg| leg.elapsed_s));
     Cell {
         client: first.client.clone(),
@@ -34,13 +40,16 @@ fn cell(legs: &[&Leg]) -> Cell {
         connections: first.connections,
         attempted: legs.len(),
         passed: passed.len(),
+        not_passed,
         median_elapsed_s: median(&elapsed),
         min_elapsed_s: elapsed.first().copied(),
         max_elapsed_s: elapsed.last().copied(),
         median_elapsed_durable_s: median(&sorted(|leg| leg.elapsed_durable_s)),
         median_throughput_mib_s: median(&sorted(|leg| leg.throughput_mib_s)),
         median_cpu_s: median(&sorted(|leg| leg.resources.as_ref()?.cpu_s)),
-        median_peak_memory_bytes: median(&sorted(|leg| Some(leg.resources.as_ref()?.peak_memory_bytes? as f64))),
+        median_peak_memory_bytes: median(&sorted(|leg| {
+            Some(leg.resources.as_ref()?.peak_memory_bytes? as f64)
+        })),
     }
 }
 
@@ -67,7 +76,10 @@ mod tests {
             leg("a", Status::Passed, 2.0),
         ];
         let cells = summarise(&arguments(&["a", "b"], 3), &legs);
-        let figures: Vec<_> = cells.iter().map(|c| (c.passed, c.attempted, c.median_elapsed_s, c.min_elapsed_s)).collect();
+        let figures: Vec<_> = cells
+            .iter()
+            .map(|c| (c.passed, c.attempted, c.median_elapsed_s, c.min_elapsed_s))
+            .collect();
         assert_eq!(figures, [(2, 3, Some(3.0), Some(2.0)), (0, 1, None, None)]);
         assert_eq!(cells[0].median_cpu_s, None);
     }

@@ -46,21 +46,21 @@ pub enum Engine {
 }
 
 impl Host {
-    pub fn current(storage: Storage, engine: Engine) -> Self {
+    pub fn current(storage: Storage, engine: Engine) -> anyhow::Result<Self> {
         let wanted = RefreshKind::nothing()
             .with_cpu(CpuRefreshKind::nothing())
             .with_memory(MemoryRefreshKind::nothing().with_ram());
-        let system = System::new_with_specifics(wanted);
-        Self {
+        let system = System::new_with_specifics(wanted)?;
+        Ok(Self {
             cpu: system.cpus().first().map(|cpu| cpu.brand().to_owned()),
             logical_cores: system.cpus().len(),
             ram_bytes: system.total_memory(),
-            os: System::long_os_version(),
-            kernel: System::kernel_version(),
+            os: System::long_os_version().ok(),
+            kernel: System::kernel_version().ok(),
             architecture: System::cpu_arch(),
             storage,
             engine,
-        }
+        })
     }
 }
 
@@ -74,7 +74,9 @@ impl std::fmt::Display for Engine {
             Self::Native { not_isolated } if not_isolated.is_empty() => {
                 write!(out, "local processes, each in its own network namespace and cgroup")
             }
-            Self::Native { not_isolated } => write!(out, "local processes; {}", not_isolated.join("; ")),
+            Self::Native { not_isolated } => {
+                write!(out, "local processes; {}", not_isolated.join("; "))
+            }
         }
     }
 }

@@ -56,7 +56,9 @@ pub struct Arguments {
     pub work_dir: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Transport {
@@ -173,6 +175,7 @@ pub struct Cell {
     pub connections: u32,
     pub attempted: usize,
     pub passed: usize,
+    pub not_passed: IndexMap<Status, usize>,
     pub median_elapsed_s: Option<f64>,
     pub min_elapsed_s: Option<f64>,
     pub max_elapsed_s: Option<f64>,

@@ -11,7 +11,8 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new(api_key: Option<&str>) -> Self {
-        let home = dirs::home_dir().map(|home| home.to_string_lossy().trim_end_matches('/').to_owned());
+        let home =
+            dirs::home_dir().map(|home| home.to_string_lossy().trim_end_matches('/').to_owned());
         Self { home: home.filter(|home| !home.is_empty()), api_key: api_key.map(str::to_owned) }
     }
 
@@ -58,7 +59,11 @@ mod tests {
     #[test]
     fn the_key_and_the_home_path_go_and_lookalikes_stay() {
         let redactor = Redactor { home: Some("/root".into()), api_key: Some("s3cret".into()) };
-        let lines = vec![vec!["?apikey=s3cret&a".to_owned(), "a=/root/x '/root' /rootfs /srv/root".into()]];
-        assert_eq!(redactor.scrub(&lines), [["?apikey=<api key>&a", "a=~/x '~' /rootfs /srv/root"]]);
+        let lines =
+            vec![vec!["?apikey=s3cret&a".to_owned(), "a=/root/x '/root' /rootfs /srv/root".into()]];
+        assert_eq!(
+            redactor.scrub(&lines),
+            [["?apikey=<api key>&a", "a=~/x '~' /rootfs /srv/root"]]
+        );
     }
 }

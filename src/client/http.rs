@@ -1,6 +1,6 @@
 //! Sends one of an adapter's requests, and keeps what was said for when something breaks.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -23,40 +23,61 @@ pub struct Http {
     client: reqwest::Client,
     address: SocketAddr,
     last: RefCell<Option<Exchange>>,
+    pub has_answered: Cell<bool>,
 }
 
 impl Http {
     pub fn new(address: SocketAddr) -> Result<Self> {
-        let client = reqwest::Client::builder().no_proxy().redirect(Policy::none()).timeout(REPLY_LIMIT).build()?;
-        Ok(Self { client, address, last: RefCell::default() })
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(Policy::none())
+            .timeout(REPLY_LIMIT)
+            .build()?;
+        Ok(Self { client, address, last: RefCell::default(), has_answered: Cell::new(false) })
     }
 
     /// The same connections, with a last exchange of its own.
     pub fn fork(&self) -> Self {
-        Self { client: self.client.clone(), address: self.address, last: RefCell::default() }
+        Self {
+            client: self.client.clone(),
+            address: self.address,
+            last: RefCell::default(),
+            has_answered: Cell::new(false),
+        }
     }
 
     pub fn last_exchange(&self) -> Option<Exchange> {
         self.last.borrow().clone()
     }
 
-    pub fn build(&self, request: &Request, credentials: Option<&Credentials>, variables: &Value, job: Option<&Job>) -> Result<reqwest::Request> {
+    pub fn build(
+        &self,
+        request: &Request,
+        credentials: Option<&Credentials>,
+        variables: &Value,
+        job: Option<&Job>,
+    ) -> Result<reqwest::Request> {
         let path = request.path.text(variables)?;
         let url = format!("http://{}/{}", self.address, path.trim_start_matches('/'));
         let mut builder = match (&request.json, &request.nzb_field, job) {
             (Some(json), ..) => self.client.post(url).json(&json.value(variables)?),
             (_, Some(field), Some(job)) => {
                 let nzb = Part::stream_with_length(job.nzb.clone(), job.nzb.len() as u64);
-                let nzb = nzb.file_name(format!("{}.nzb", job.name)).mime_str("application/x-nzb")?;
+                let nzb =
+                    nzb.file_name(format!("{}.nzb", job.name)).mime_str("application/x-nzb")?;
                 self.client.post(url).multipart(Form::new().part(field.clone(), nzb))
             }
             (_, _, Some(job)) if request.nzb_body => self.client.post(url).body(job.nzb.clone()),
             _ => self.client.get(url),
         };
-        for (name, value) in request.query.iter().chain(credentials.iter().flat_map(|given| &given.query)) {
+        for (name, value) in
+            request.query.iter().chain(credentials.iter().flat_map(|given| &given.query))
+        {
             builder = builder.query(&[(name, value.text(variables)?)]);
         }
-        for (name, value) in request.headers.iter().chain(credentials.iter().flat_map(|given| &given.headers)) {
+        for (name, value) in
+            request.headers.iter().chain(credentials.iter().flat_map(|given| &given.headers))
+        {
             builder = builder.header(name, value.text(variables)?);
         }
         if let Some((user, password)) = credentials.and_then(|given| given.basic.as_ref()) {
@@ -67,22 +88,38 @@ impl Http {
 
     pub async fn send(&self, request: reqwest::Request) -> Result<Json> {
         let url = request.url();
-        let body = request.body().map(|body| body.as_bytes().map_or_else(|| "(multipart upload)".to_owned(), shown));
-        let target = format!("{}{}", url.path(), url.query().map(|query| format!("?{query}")).unwrap_or_default());
-        let asked = format!("{} {target}\n{}", request.method(), body.unwrap_or_default()).trim_end().to_owned();
-        let remember = |reply: String| self.last.replace(Some(Exchange { request: asked.clone(), reply }));
+        let body = request
+            .body()
+            .map(|body| body.as_bytes().map_or_else(|| "(multipart upload)".to_owned(), shown));
+        let target = format!(
+            "{}{}",
+            url.path(),
+            url.query().map(|query| format!("?{query}")).unwrap_or_default()
+        );
+        let asked = format!("{} {target}\n{}", request.method(), body.unwrap_or_default())
+            .trim_end()
+            .to_owned();
+        let remember =
+            |reply: String| self.last.replace(Some(Exchange { request: asked.clone(), reply }));
         remember("no reply yet".to_owned());
 
         let receive = async {
-            let mut response = self.client.execute(request).await.map_err(reqwest::Error::without_url)?;
+            let mut response =
+                self.client.execute(request).await.map_err(reqwest::Error::without_url)?;
             let mut body = Vec::new();
             while let Some(chunk) = response.chunk().await? {
-                ensure!(body.len() + chunk.len() <= MAX_REPLY_BYTES, "the reply is longer than 32 MiB");
+                ensure!(
+                    body.len() + chunk.len() <= MAX_REPLY_BYTES,
+                    "the reply is longer than 32 MiB"
+                );
                 body.extend_from_slice(&chunk);
             }
             Ok((response.status(), body))
         };
-        let (status, body) = receive.await.inspect_err(|error| drop(remember(format!("no reply: {}", error.root_cause()))))?;
+        let (status, body) = receive
+            .await
+            .inspect_err(|error| drop(remember(format!("no reply: {}", error.root_cause()))))?;
+        self.has_answered.set(true);
         remember(format!("HTTP {status}\n{}", shown(&body)).trim_end().to_owned());
         ensure!(status.is_success(), "the client answered HTTP {status}");
         serde_json::from_slice(&body).context("the client's reply is not JSON")

@@ -10,7 +10,7 @@ mod setup;
 mod template;
 
 pub use adapter::{Adapter, MAIN_FILE, ROLES};
-pub use api::{Api, Ending, JobReport, Key, Progress, Submission};
+pub use api::{Api, Ending, JobReport, Key, Submission};
 pub use entrant::{Choice, Choices, Entrant};
 pub use format::ProgramSpec;
 pub use setup::{Offer, Places, Server, Setup, new_api_key};

@@ -1,5 +1,6 @@
 //! An entrant's config files, arguments and environment for one leg.
 
+use std::fs;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -31,7 +32,12 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn under(root: impl Into<PathBuf>, api_host: &str, api_port: u16, (uid, gid): (u32, u32)) -> Self {
+    pub fn under(
+        root: impl Into<PathBuf>,
+        api_host: &str,
+        api_port: u16,
+        (uid, gid): (u32, u32),
+    ) -> Self {
         let root = root.into();
         let download_dir = root.join("downloads");
         Self {
@@ -50,6 +56,16 @@ impl Places {
     pub fn folders(&self) -> [&PathBuf; 4] {
         [&self.config_dir, &self.download_dir, &self.complete_dir, &self.incomplete_dir]
     }
+
+    /// For places that are on this machine.
+    pub fn install(&self, config: &ClientConfig) -> Result<()> {
+        for (name, text) in &config.files {
+            let path = self.config_dir.join(name);
+            fs::create_dir_all(path.parent().unwrap_or(&self.config_dir))?;
+            fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -63,7 +79,13 @@ pub struct Server {
 
 impl Server {
     pub fn new(host: &str, port: u16, connections: u32) -> Self {
-        Self { host: host.to_owned(), port, user: nntp_mock::USER, password: nntp_mock::PASSWORD, connections }
+        Self {
+            host: host.to_owned(),
+            port,
+            user: nntp_mock::USER,
+            password: nntp_mock::PASSWORD,
+            connections,
+        }
     }
 }
 
@@ -96,7 +118,8 @@ impl Setup {
         };
         let mut settings: IndexMap<String, IndexMap<String, Json>> = IndexMap::new();
         for (name, group) in &entrant.adapter.spec.settings {
-            let values = group.values.iter().map(|(key, value)| Ok((key.clone(), value.value(&variables)?)));
+            let values =
+                group.values.iter().map(|(key, value)| Ok((key.clone(), value.value(&variables)?)));
             settings.insert(name.clone(), values.collect::<Result<_>>()?);
         }
         for ((group, key), value) in &entrant.overrides {
@@ -114,12 +137,23 @@ impl Setup {
             false => spec.image.as_ref().map(|image| (&image.args[..], &image.env)),
         };
         let table = if bare { "[program]" } else { "[image]" };
-        let (args, env) = start.with_context(|| format!("the adapter has no {table} table, which says how to start this"))?;
-        let file = |name: &String| Ok((name.clone(), template::render(name, &self.adapter.files[name], variables)? + "\n"));
+        let (args, env) = start.with_context(|| {
+            format!("the adapter has no {table} table, which says how to start this")
+        })?;
+        let file = |name: &String| {
+            Ok((name.clone(), template::render(name, &self.adapter.files[name], variables)? + "\n"))
+        };
+        let home = variables.get_attr("config_dir")?.to_string();
+        let basics = [("HOME", home.as_str()), ("LANG", "C.UTF-8"), ("TZ", "UTC")]
+            .into_iter()
+            .filter(|_| bare);
+        let basics = basics.map(|(name, value)| Ok((name.to_owned(), value.to_owned())));
         Ok(ClientConfig {
             files: spec.config_files.iter().map(file).collect::<Result<_>>()?,
             args: args.iter().map(|arg| arg.text(variables)).collect::<Result<_>>()?,
-            env: env.iter().map(|(name, value)| Ok((name.clone(), value.text(variables)?))).collect::<Result<_>>()?,
+            env: basics
+                .chain(env.iter().map(|(name, value)| Ok((name.clone(), value.text(variables)?))))
+                .collect::<Result<_>>()?,
             read_back: IndexMap::new(),
         })
     }

@@ -17,6 +17,11 @@ const SPARE_COPIES: usize = 4;
 pub struct Hasher(Sha256);
 
 impl Hasher {
+    /// Names something in a cache after all that it depends on.
+    pub fn short_key(recipe: impl AsRef<[u8]>) -> String {
+        hex::encode(&Sha256::digest(recipe)[..8])
+    }
+
     pub fn finish(self) -> String {
         hex::encode(self.0.finalize())
     }
@@ -51,7 +56,8 @@ pub fn hash_file(path: &Path) -> io::Result<String> {
 pub fn hash_output(folder: &Path, sizes: &[u64]) -> Vec<FoundFile> {
     let mut budget = tally(sizes);
     budget.values_mut().for_each(|count| *count *= 1 + SPARE_COPIES);
-    let mut files: Vec<_> = regular_files(folder).map(|(path, metadata)| (path, metadata.len(), false)).collect();
+    let mut files: Vec<_> =
+        regular_files(folder).map(|(path, metadata)| (path, metadata.len(), false)).collect();
     files.sort();
     for (_, size, wanted) in &mut files {
         if let Some(left @ 1..) = budget.get_mut(size) {

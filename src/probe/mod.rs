@@ -4,19 +4,19 @@ mod hash;
 mod storage;
 
 use std::collections::HashMap;
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use walkdir::WalkDir;
+use walkdir::os::unix::MetadataExt;
+use walkdir::{Metadata, WalkDir};
 
 pub use hash::{FoundFile, Hasher, hash_file, hash_output};
 pub use storage::{describe_storage, sync};
 
 /// Files that vanish or cannot be read during the walk are left out.
 fn regular_files(folder: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> {
-    let entries = WalkDir::new(folder).follow_root_links(false).same_file_system(true).into_iter().flatten();
+    let entries =
+        WalkDir::new(folder).follow_root_links(false).same_file_system(true).into_iter().flatten();
     entries.filter(|entry| entry.file_type().is_file()).filter_map(|entry| {
         let metadata = entry.metadata().ok()?;
         Some((entry.into_path(), metadata))

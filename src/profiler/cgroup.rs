@@ -1,37 +1,63 @@
-//! Finds a process's cgroup, and reads its counters, under v1 or v2.
+//! Finds a cgroup, and reads its counters, under v1 or v2.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use procfs::process::Process;
+use procfs::process::{MountInfo, Process};
+use serde::{Deserialize, Serialize};
+use walkdir::{DirEntry, WalkDir};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cgroup {
     V1 { cpu: PathBuf, memory: PathBuf },
     V2(PathBuf),
 }
 
 impl Cgroup {
-    pub fn of(process: &Process) -> Result<Self> {
-        let (memberships, mounts) = (process.cgroups()?.0, Process::myself()?.mountinfo()?.0);
-        // `None` stands for the unified hierarchy.
-        let folder = |controller: Option<&str>| {
+    /// The one that this process is in.
+    pub fn own() -> Result<Self> {
+        let memberships = Process::myself()?.cgroups()?.0;
+        Self::locate(|controller, mount| {
             let membership = memberships.iter().find(|group| match controller {
                 Some(name) => group.controllers.iter().any(|other| other == name),
                 None => group.hierarchy == 0,
             })?;
-            let mut mounts = mounts.iter().rev().filter(|mount| match controller {
+            Some(
+                mount
+                    .mount_point
+                    .join(Path::new(&membership.pathname).strip_prefix(&mount.root).ok()?),
+            )
+        })
+    }
+
+    /// Found by its name, which is the same from within any namespace.
+    pub fn of_container(id: &str) -> Result<Self> {
+        let names = [id.to_owned(), format!("docker-{id}.scope")];
+        Self::locate(|_, mount| {
+            let folders = WalkDir::new(&mount.mount_point)
+                .into_iter()
+                .filter_entry(|entry| entry.file_type().is_dir());
+            folders
+                .flatten()
+                .find(|folder| names.iter().any(|name| folder.file_name() == name.as_str()))
+                .map(DirEntry::into_path)
+        })
+    }
+
+    /// `find` gets a v1 controller's name, or nothing for v2, and a mount of that hierarchy.
+    fn locate(find: impl Fn(Option<&str>, &MountInfo) -> Option<PathBuf>) -> Result<Self> {
+        let mounts = Process::myself()?.mountinfo()?.0;
+        let folder = |controller: Option<&str>| {
+            let mounts = mounts.iter().rev().filter(|mount| match controller {
                 Some(name) => mount.fs_type == "cgroup" && mount.super_options.contains_key(name),
                 None => mount.fs_type == "cgroup2",
             });
-            mounts.find_map(|mount| {
-                Some(mount.mount_point.join(Path::new(&membership.pathname).strip_prefix(&mount.root).ok()?))
-            })
+            mounts.into_iter().find_map(|mount| find(controller, mount))
         };
         match (folder(Some("cpuacct")), folder(Some("memory"))) {
             (Some(cpu), Some(memory)) => Ok(Self::V1 { cpu, memory }),
-            _ => folder(None).map(Self::V2).context("its cgroup is not mounted here"),
+            _ => folder(None).map(Self::V2).context("no cgroups are mounted"),
         }
     }
 
@@ -83,7 +109,10 @@ impl Cgroup {
         let stat = read(folder, "io.stat").ok()?;
         // Stacked devices (LVM, RAID, dm-crypt) each list the same bytes, so a sum would multiply them.
         let busiest = |name: &str| {
-            stat.split_whitespace().filter_map(|word| word.strip_prefix(name)?.parse().ok()).max().unwrap_or(0)
+            stat.split_whitespace()
+                .filter_map(|word| word.strip_prefix(name)?.parse().ok())
+                .max()
+                .unwrap_or(0)
         };
         Some((busiest("rbytes="), busiest("wbytes=")))
     }
@@ -93,16 +122,23 @@ impl Cgroup {
         let mut pids = Vec::new();
         let mut folders = vec![self.folders()[0].to_owned()];
         while let Some(folder) = folders.pop() {
-            pids.extend(read(&folder, "cgroup.procs")?.lines().filter_map(|line| line.parse::<i32>().ok()));
+            pids.extend(
+                read(&folder, "cgroup.procs")?.lines().filter_map(|line| line.parse::<i32>().ok()),
+            );
             let children = fs::read_dir(&folder)?.flatten();
-            folders.extend(children.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()));
+            folders.extend(
+                children
+                    .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                    .map(|entry| entry.path()),
+            );
         }
         Ok(pids)
     }
 }
 
 fn read(folder: &Path, file: &str) -> Result<String> {
-    fs::read_to_string(folder.join(file)).with_context(|| format!("cannot read the cgroup's {file}"))
+    fs::read_to_string(folder.join(file))
+        .with_context(|| format!("cannot read the cgroup's {file}"))
 }
 
 fn field(text: &str, name: &str) -> Result<u64> {
@@ -120,9 +156,15 @@ mod tests {
         fs::create_dir(folder.path().join("child")).unwrap();
         for (file, text) in [
             ("cpu.stat", "usage_usec 1500000\nuser_usec 1000000\nsystem_usec 500000\n"),
-            ("memory.stat", "anon_thp 7\nanon 1000\nfile 5000\nfile_mapped 9\nshmem 200\nshmem_thp 3\n"),
+            (
+                "memory.stat",
+                "anon_thp 7\nanon 1000\nfile 5000\nfile_mapped 9\nshmem 200\nshmem_thp 3\n",
+            ),
             ("memory.events", "oom 4\noom_kill 2\noom_group_kill 0\n"),
-            ("io.stat", "253:0 rbytes=10 wbytes=900 rios=1 wios=2 dbytes=0 dios=0\n8:0 rbytes=10 wbytes=900 rios=1 wios=2\n"),
+            (
+                "io.stat",
+                "253:0 rbytes=10 wbytes=900 rios=1 wios=2 dbytes=0 dios=0\n8:0 rbytes=10 wbytes=900 rios=1 wios=2\n",
+            ),
             ("cgroup.procs", "11\n12\n"),
             ("child/cgroup.procs", "13\n"),
         ] {

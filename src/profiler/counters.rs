@@ -30,16 +30,9 @@ pub struct Counters {
 }
 
 impl Target {
-    /// The cgroup, named after `id`, that holds `pid`. With a remote engine that pid is some
-    /// other process here, and the name shows it.
-    pub fn container(pid: i32, id: &str) -> Self {
-        let own_folder = |folder: &std::path::Path| {
-            let named = |folder: &&std::path::Path| folder.file_name().is_some_and(|name| name.to_string_lossy().contains(id));
-            folder.ancestors().find(named).filter(|folder| folder.is_dir()).map(ToOwned::to_owned)
-        };
-        let group = Process::new(pid).ok().and_then(|process| Cgroup::of(&process).ok()?.map(own_folder));
+    pub fn container(id: &str) -> Self {
         let unseen = "the container's cgroup is not visible to the controller, as with a remote or desktop engine";
-        group.map_or_else(|| Self::Unseen(unseen.to_owned()), Self::Cgroup)
+        Cgroup::of_container(id).map_or_else(|_| Self::Unseen(unseen.to_owned()), Self::Cgroup)
     }
 
     pub fn source(&self) -> Option<CounterSource> {
@@ -82,19 +75,26 @@ impl Target {
         let mut processes = Vec::new();
         match self {
             Self::Unseen(reason) => return Err(anyhow!("{reason}")),
-            Self::Cgroup(group) => processes.extend(group.pids()?.into_iter().flat_map(Process::new)),
+            Self::Cgroup(group) => {
+                processes.extend(group.pids()?.into_iter().flat_map(Process::new))
+            }
             Self::Tree(root) => {
                 let mut pids = vec![*root];
                 while let Some(pid) = pids.pop() {
                     let Ok(process) = Process::new(pid) else { continue };
                     for task in process.tasks().into_iter().flatten().flatten() {
-                        pids.extend(task.children().into_iter().flatten().map(|child| child as i32));
+                        pids.extend(
+                            task.children().into_iter().flatten().map(|child| child as i32),
+                        );
                     }
                     processes.push(process);
                 }
             }
         }
-        ensure!(!processes.is_empty(), "the client's processes are gone");
+        ensure!(
+            !processes.is_empty(),
+            "the client's processes are gone, or hidden from the controller"
+        );
         Ok(processes)
     }
 }
@@ -104,11 +104,16 @@ fn reading<T>(result: Result<T>) -> Result<T, String> {
 }
 
 /// A process that ends meanwhile is skipped: its totals move to the parent that waits for it.
-fn sum_over(processes: &Result<Vec<Process>>, figure: fn(&Process) -> Result<u64, ProcError>) -> Reading {
+fn sum_over(
+    processes: &Result<Vec<Process>>,
+    figure: fn(&Process) -> Result<u64, ProcError>,
+) -> Reading {
     let processes = processes.as_ref().map_err(|error| format!("{error:#}"))?;
     let figures = processes.iter().filter_map(|process| match figure(process) {
         Err(_) if !process.is_alive() => None,
-        figure => Some(figure.context("cannot read /proc for the client's processes, which takes their user or root")),
+        figure => Some(figure.context(
+            "cannot read /proc for the client's processes, which takes their user or root",
+        )),
     });
     reading(figures.sum())
 }

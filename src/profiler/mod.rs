@@ -54,9 +54,22 @@ impl Profiler {
             download_space: None,
         };
         let (started, latest, gauges) = (Instant::now(), Sample::default(), Gauges::default());
-        let record = Record { started, first, latest, peaks, gauges, samples: Vec::new(), taken: 0, stride: 1 };
+        let record = Record {
+            started,
+            first,
+            latest,
+            peaks,
+            gauges,
+            samples: Vec::new(),
+            taken: 0,
+            stride: 1,
+        };
         let (running, stopped) = mpsc::channel();
-        let profiler = Self { target, record: Arc::new(Mutex::new(record)), running: Mutex::new(Some(running)) };
+        let profiler = Self {
+            target,
+            record: Arc::new(Mutex::new(record)),
+            running: Mutex::new(Some(running)),
+        };
 
         let (target, record) = (profiler.target.clone(), profiler.record.clone());
         std::thread::spawn(move || {
@@ -73,7 +86,12 @@ impl Profiler {
     pub fn update_gauges(&self, update: impl FnOnce(&mut Gauges)) {
         let record = &mut *lock(&self.record);
         update(&mut record.gauges);
-        record.peaks.download_space = record.peaks.download_space.max(record.gauges.download_space_bytes);
+        record.peaks.download_space =
+            record.peaks.download_space.max(record.gauges.download_space_bytes);
+    }
+
+    pub fn gauges(&self) -> Gauges {
+        lock(&self.record).gauges.clone()
     }
 
     pub fn latest(&self) -> Sample {
@@ -107,7 +125,10 @@ impl Profiler {
             read_bytes: known("read_bytes", growth(&first.read, &flushed.read)),
             written_bytes: known("written_bytes", growth(&first.written, &flushed.written)),
             oom_kills: known("oom_kills", at_stop.oom_kills),
-            peak_download_space_bytes: known("peak_download_space_bytes", peaks.download_space.ok_or_else(unscanned)),
+            peak_download_space_bytes: known(
+                "peak_download_space_bytes",
+                peaks.download_space.ok_or_else(unscanned),
+            ),
             unknown,
         };
         (resources, std::mem::take(&mut record.samples))
@@ -117,7 +138,9 @@ impl Profiler {
 impl Record {
     fn add(&mut self, now: &Counters) {
         let Peaks { memory, rss, page_cache, .. } = &mut self.peaks;
-        for (peak, reading) in [(memory, &now.memory), (rss, &now.rss), (page_cache, &now.page_cache)] {
+        for (peak, reading) in
+            [(memory, &now.memory), (rss, &now.rss), (page_cache, &now.page_cache)]
+        {
             if let Ok(value) = *reading {
                 *peak = Ok(value.max(*peak.as_ref().unwrap_or(&0)));
             }
@@ -162,10 +185,15 @@ mod tests {
 
     #[test]
     fn what_cannot_be_read_is_null_with_a_reason() {
-        let (profiler, _) = Profiler::start(Target::container(1, "no-such-container"), Duration::from_secs(60));
+        let (profiler, _) =
+            Profiler::start(Target::container("no-such-container"), Duration::from_secs(60));
         let (resources, samples) = profiler.results(profiler.stop());
         let stored = serde_json::to_value(&resources).unwrap();
-        let figures = stored.as_object().unwrap().iter().filter(|(key, _)| !["source", "unknown"].contains(&key.as_str()));
+        let figures = stored
+            .as_object()
+            .unwrap()
+            .iter()
+            .filter(|(key, _)| !["source", "unknown"].contains(&key.as_str()));
         for (field, value) in figures {
             assert!(value.is_null() && resources.unknown.contains_key(field), "{field}");
         }

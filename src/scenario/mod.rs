@@ -123,7 +123,8 @@ impl Scenario {
         );
         let plan = |number| {
             let name = format!("{}-{number}", self.name);
-            let files = self.spec.files.iter().flat_map(|group| group.files(&name, scale)).collect();
+            let files =
+                self.spec.files.iter().flat_map(|group| group.files(&name, scale)).collect();
             JobPlan { name, files }
         };
         Ok((1..=jobs).map(plan).collect())

@@ -14,6 +14,15 @@ pub enum Capability {
     Queue,
 }
 
+impl Capability {
+    /// The bundled scenario that `clients check` tests it with.
+    pub fn proving_scenario(self) -> &'static str {
+        match self {
+            Self::Queue => "queue",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Bytes(pub NonZeroU64);
@@ -23,7 +32,9 @@ impl TryFrom<Value> for Bytes {
 
     fn try_from(value: Value) -> Result<Self, String> {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        nntp_mock::size::parse(&text).map(Self).map_err(|advice| format!("{value} is not a size: {advice}"))
+        nntp_mock::size::parse(&text)
+            .map(Self)
+            .map_err(|advice| format!("{value} is not a size: {advice}"))
     }
 }
 
@@ -36,11 +47,14 @@ impl TryFrom<Value> for Share {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let number = value.as_str().and_then(|text| text.trim().strip_suffix('%')?.trim().parse().ok());
+        let number =
+            value.as_str().and_then(|text| text.trim().strip_suffix('%')?.trim().parse().ok());
         number
             .filter(|percent| (0.0..=100.0).contains(percent))
             .map(|percent: f64| Self(percent / 100.0))
-            .ok_or_else(|| format!("{value} is not a percentage: write one from \"0%\" to \"100%\""))
+            .ok_or_else(|| {
+                format!("{value} is not a percentage: write one from \"0%\" to \"100%\"")
+            })
     }
 }
 
@@ -97,6 +111,8 @@ impl TryFrom<Value> for JobCount {
             return Ok(Self::FromFlag);
         }
         let count = value.as_integer().and_then(|count| NonZeroU32::new(count.try_into().ok()?));
-        count.map(Self::Fixed).ok_or_else(|| format!("{value} is not a job count: write 1 or more, or \"--jobs\""))
+        count
+            .map(Self::Fixed)
+            .ok_or_else(|| format!("{value} is not a job count: write 1 or more, or \"--jobs\""))
     }
 }

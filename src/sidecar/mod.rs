@@ -11,4 +11,4 @@ mod stubs;
 pub use link::Pipes;
 pub use relay::{Relay, relay_directly};
 pub use serve::serve;
-pub use stubs::{MockSidecar, ProbeSidecar, Sighting};
+pub use stubs::{MockSidecar, ProbeSidecar};

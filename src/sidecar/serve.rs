@@ -32,7 +32,8 @@ struct Sidecar {
 pub async fn serve() {
     let sidecar = Arc::new(Sidecar { epoch: Instant::now(), mock: OnceLock::new() });
     let channel = tokio::io::join(stdin(), stdout()).compat();
-    let mut connection = yamux::Connection::new(channel, yamux::Config::default(), yamux::Mode::Server);
+    let mut connection =
+        yamux::Connection::new(channel, yamux::Config::default(), yamux::Mode::Server);
     while let Some(Ok(stream)) = poll_fn(|context| connection.poll_next_inbound(context)).await {
         tokio::spawn(sidecar.clone().attend(stream.compat()));
     }
@@ -94,7 +95,9 @@ impl Sidecar {
                 let age = spawn_blocking(move || probe::since_last_write(&folder, &sizes)).await?;
                 json!(age.map(|age| self.now() - age.as_secs_f64()))
             }
-            FolderRequest::Hash(sizes) => json!(spawn_blocking(move || probe::hash_output(&folder, &sizes)).await?),
+            FolderRequest::Hash(sizes) => {
+                json!(spawn_blocking(move || probe::hash_output(&folder, &sizes)).await?)
+            }
             FolderRequest::Footprint => json!(scan(move || probe::footprint(&folder)).await?),
             FolderRequest::Sync => {
                 spawn_blocking(move || probe::sync(&folder)).await??;
@@ -124,7 +127,9 @@ impl Sidecar {
 }
 
 /// Also returns how long to rest before the next scan.
-async fn scan<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<(T, Duration)> {
+async fn scan<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<(T, Duration)> {
     let cpu = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
     let timed = move || {
         let before = cpu();

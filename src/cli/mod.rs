@@ -1,0 +1,125 @@
+//! The command line, as types.
+
+mod run;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::client::Choices;
+use crate::runtime;
+pub use run::{RunArgs, Venue, Workload};
+
+/// A client-neutral, reproducible benchmark of Usenet download clients.
+#[derive(Parser)]
+#[command(name = "nntp-bench", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compare clients, and write an artifact and a report
+    Run(Box<RunArgs>),
+    /// Render a run's report again from its artifact
+    Report(ReportArgs),
+    /// List, test and write client adapters
+    #[command(subcommand)]
+    Clients(ClientsCommand),
+    /// List the bundled scenarios
+    Scenarios,
+    /// Write NZBs, and serve their articles until stopped
+    Mock(MockArgs),
+    /// Check this machine, and say how to fix what is amiss
+    Doctor(Venue),
+    /// Remove what killed runs left behind
+    Clean {
+        /// Remove the cache and the images that nntp-bench made, too
+        #[arg(long)]
+        all: bool,
+    },
+    /// The mock or the probe of a leg, controlled through standard input
+    #[command(hide = true)]
+    Sidecar,
+    /// Become a process of a native leg
+    #[command(hide = true)]
+    Enter(runtime::Entry),
+    /// The built-in downloader
+    #[command(hide = true)]
+    Reference { config: PathBuf },
+    /// Forward a TCP port, in the Compose fixture
+    #[command(hide = true)]
+    Relay { listen: SocketAddr, target: String },
+}
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// The run's .json file
+    pub file: PathBuf,
+    #[arg(long, value_enum, default_value_t = Format::Html)]
+    pub format: Format,
+    /// Where to write it [default: beside FILE]
+    #[arg(long, value_name = "PATH")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Html,
+}
+
+#[derive(Args)]
+pub struct MockArgs {
+    #[command(flatten)]
+    pub options: nntp_mock::standalone::Options,
+    /// Bundled names, or paths of scenario files
+    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "raw")]
+    pub scenarios: Vec<String>,
+    #[command(flatten)]
+    pub workload: Workload,
+}
+
+#[derive(Subcommand)]
+pub enum ClientsCommand {
+    /// Show what each bundled client would run from here, or why it cannot
+    List {
+        #[arg(long, value_enum, ignore_case = true, default_value_t = runtime::Kind::Auto)]
+        runtime: runtime::Kind,
+    },
+    /// Test an adapter against its running client
+    Check {
+        #[command(flatten)]
+        client: OneClient,
+        #[command(flatten)]
+        venue: Venue,
+    },
+    /// Write a commented adapter to start from
+    New {
+        /// The folder to make; its name is the client's
+        name: PathBuf,
+        /// Start from this client's adapter, whose API the new one shares
+        #[arg(long, value_name = "CLIENT")]
+        like: Option<String>,
+    },
+    /// Write a Compose project of the mock and one client, to work on an adapter by hand
+    Compose {
+        #[command(flatten)]
+        client: OneClient,
+        /// The folder to make
+        #[arg(long, value_name = "DIR", default_value = "fixture")]
+        dir: PathBuf,
+        /// Payload of the NZB
+        #[arg(long, default_value = "32MiB", value_parser = nntp_mock::size::parse)]
+        size: std::num::NonZeroU64,
+    },
+}
+
+#[derive(Args)]
+pub struct OneClient {
+    /// A bundled name, or the path of an adapter folder
+    pub name: String,
+    #[command(flatten)]
+    pub choices: Choices,
+}

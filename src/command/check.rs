@@ -1,0 +1,170 @@
+//! `clients check`: runs a client through a few small scenarios, and reads the legs as a list of steps.
+
+use anyhow::{Result, bail};
+use tokio_util::sync::CancellationToken;
+
+use super::print;
+use crate::artifact::{Arguments, Artifact, Edge, Exchange, Leg, Phase, Status};
+use crate::cli::{OneClient, Venue};
+use crate::client::Entrant;
+use crate::fixture::Blueprint;
+use crate::input::wrong_call;
+use crate::run::Request;
+use crate::scenario::{Scale, Scenario};
+
+const SCALE: Scale = Scale { size_bytes: 12 << 20, jobs: 2, seed: 1 };
+const CONNECTIONS: u32 = 3;
+const SHOWN_LOG_LINES: usize = 15;
+
+/// Slow enough for a client to open all its connections, and to be seen with the job in its queue.
+const GOOD_JOB: &str = r#"format_version = 1
+rate = "33%"
+check_api = true
+files = [{ name = "{job}.bin", size = "100%" }]"#;
+
+const FAILING_JOB: &str = r#"format_version = 1
+loss = "100%"
+expect = "failure"
+files = [{ name = "{job}.bin", size = "100%" }]"#;
+
+struct Step<'a> {
+    name: String,
+    problem: Option<String>,
+    exchange: Option<&'a Exchange>,
+    log: &'a [String],
+}
+
+pub async fn check(client: OneClient, venue: Venue, cancel: &CancellationToken) -> Result<bool> {
+    let request = request(client, venue).map_err(wrong_call)?;
+    let Some(outcome) = crate::run::run(request, cancel).await?.filter(|_| !cancel.is_cancelled())
+    else {
+        return Ok(false);
+    };
+    if let Some(reason) = &outcome.artifact.clients[0].unavailable {
+        bail!("there is nothing to check: {reason}");
+    }
+    let steps = steps(&outcome.artifact);
+    print("");
+    steps.iter().for_each(|step| print(step.describe()));
+    Ok(steps.iter().all(|step| step.problem.is_none()))
+}
+
+fn request(client: OneClient, venue: Venue) -> Result<Request> {
+    let entrants = Entrant::enter(&[client.name], &client.choices)?;
+    let own = [("good-job", GOOD_JOB), ("failing-job", FAILING_JOB)]
+        .map(|(name, text)| Scenario::parse(name, name, text.to_owned()));
+    let declared = entrants[0]
+        .adapter
+        .spec
+        .capabilities
+        .iter()
+        .map(|capability| Scenario::find(capability.proving_scenario()));
+    let blueprints: Vec<_> = own
+        .into_iter()
+        .chain(declared)
+        .map(|scenario| Blueprint::new(scenario?, SCALE))
+        .collect::<Result<_>>()?;
+    let arguments = Arguments {
+        scenarios: blueprints.iter().map(|blueprint| blueprint.scenario.name.clone()).collect(),
+        clients: vec![entrants[0].id()],
+        size_bytes: SCALE.size_bytes,
+        jobs: SCALE.jobs,
+        rounds: 1,
+        warmup: 0,
+        connections: vec![CONNECTIONS],
+        memory_limit_bytes: None,
+        timeout_s: Some(45.0),
+        seed: SCALE.seed,
+        sample_interval_s: 0.25,
+        client_log_lines: SHOWN_LOG_LINES,
+        api_transport: venue.api_transport,
+        work_dir: venue.work_dir.as_deref().map(super::run::work_dir).transpose()?,
+    };
+    Ok(Request {
+        arguments,
+        entrants,
+        blueprints,
+        runtime: venue.runtime,
+        print_trace: false,
+        results_dir: None,
+        stop_at_fault: true,
+    })
+}
+
+/// Ends with the first step that broke a leg, since those after it were not tried.
+fn steps(artifact: &Artifact) -> Vec<Step<'_>> {
+    let (client, good) = (&artifact.clients[0], &artifact.legs[0]);
+    let reached =
+        |phase| good.trace.iter().any(|event| event.name == phase && event.event == Edge::Start);
+    let settings = good.config.map_or(0, |index| client.configs[index].read_back.len());
+    let mut steps = Vec::new();
+    for (name, passed) in [
+        ("it boots and gets ready".to_owned(), reached(Phase::ConfigureServer)),
+        (
+            format!("it tells its version: {}", client.version.as_deref().unwrap_or("no")),
+            client.version.is_some(),
+        ),
+        (format!("its settings are read back: {settings}"), !good.checks.is_empty()),
+    ] {
+        steps.push(Step::of_leg(name, good, passed));
+        if !passed {
+            return steps;
+        }
+    }
+    steps.extend(good.checks.iter().map(|check| Step {
+        name: check.name.clone(),
+        problem: (!check.passed).then(String::new),
+        exchange: check.exchange.as_ref(),
+        log: &[],
+    }));
+
+    let proved = good
+        .validation
+        .as_ref()
+        .is_some_and(|validation| validation.matched_files == validation.expected_files);
+    steps.push(Step::of_leg("a good job succeeds, with the right bytes".to_owned(), good, proved));
+    if let Some(server) = good.server.as_ref().filter(|_| proved) {
+        let used = server.timeline.useful_connections;
+        // A client may leave some unused. Only more shows that the setting does not reach it.
+        let problem = (used > CONNECTIONS.into())
+            .then(|| "check the setting that takes server.connections".to_owned());
+        steps.push(Step {
+            name: format!("it keeps to its {CONNECTIONS} connections: the mock saw {used}"),
+            problem,
+            exchange: None,
+            log: &[],
+        });
+    }
+    for leg in artifact.legs[1..].iter().take_while(|leg| leg.status != Status::Interrupted) {
+        let name = match leg.scenario.as_str() {
+            "failing-job" => "a job with no articles is reported as failed".to_owned(),
+            scenario => format!("scenario {scenario} passes, as its capabilities promise"),
+        };
+        steps.push(Step::of_leg(name, leg, leg.status == Status::Passed));
+    }
+    steps
+}
+
+impl<'a> Step<'a> {
+    fn of_leg(name: String, leg: &'a Leg, passed: bool) -> Self {
+        let problem = (!passed).then(|| leg.reason.clone().unwrap_or_default());
+        Self { name, problem, exchange: leg.last_exchange.as_ref(), log: &leg.client_log }
+    }
+
+    fn describe(&self) -> String {
+        let Some(problem) = &self.problem else { return format!("ok      {}", self.name) };
+        let exchange = self
+            .exchange
+            .into_iter()
+            .flat_map(|call| [("request: ", &call.request), ("reply:   ", &call.reply)]);
+        let details = [("", problem)]
+            .into_iter()
+            .chain(exchange)
+            .chain(self.log.iter().map(|line| ("log:     ", line)));
+        let lines = details.flat_map(|(heading, text)| {
+            text.lines()
+                .map(move |line| format!("\n        {heading}{}", crate::progress::printable(line)))
+        });
+        format!("FAILED  {}{}", self.name, lines.collect::<String>())
+    }
+}

@@ -1,0 +1,28 @@
+//! `clean`: removes what dead runs left. It takes each runtime's lock, so it cannot touch a live one.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use super::print;
+use crate::runtime::{Docker, Native, Needs, Runtime, cache_dir};
+
+pub async fn clean(all: bool) -> Result<()> {
+    let mut native = Native::new().await?;
+    let mut leftovers = native.claim(Needs::default()).await?.leftovers;
+    if let Ok(mut docker) = Docker::connect().await? {
+        let claim = docker.claim(Needs::default()).await;
+        docker.release().await?;
+        leftovers += claim?.leftovers;
+        if all {
+            print(format!("Removed {} images", docker.remove_own_images().await?));
+        }
+    }
+    print(format!("Removed {leftovers} leftovers of killed runs"));
+    if all {
+        let cache = cache_dir()?;
+        fs::remove_dir_all(&cache).with_context(|| format!("cannot remove {}", cache.display()))?;
+        print(format!("Removed {}", cache.display()));
+    }
+    native.release().await
+}

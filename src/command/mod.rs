@@ -1,0 +1,141 @@
+//! One module for each command. This one picks it, handles signals, and sets the exit code.
+
+mod check;
+mod clean;
+mod clients;
+mod compose;
+mod doctor;
+mod run;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use nntp_mock::standalone::{self, stop_signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::{Cli, ClientsCommand, Command, Format, MockArgs, ReportArgs};
+use crate::input::{WrongCall, wrong_call};
+use crate::progress::say;
+use crate::report::{html, terminal};
+use crate::scenario::Scenario;
+use crate::{artifact, reference, sidecar};
+
+const INTERRUPTED: u8 = 130;
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        // It must not have threads.
+        Command::Enter(entry) => entry.enter().map(|()| true),
+        command => return run_to_the_end(command),
+    };
+    exit_code(outcome)
+}
+
+fn run_to_the_end(command: Command) -> ExitCode {
+    let cancel = CancellationToken::new();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("a runtime can be made");
+    let code = exit_code(runtime.block_on(async {
+        cancel_on_signal(cancel.clone())?;
+        dispatch(command, &cancel).await
+    }));
+    // Hashing, or a read of standard input, may still be going on and is of no more use.
+    runtime.shutdown_background();
+    if cancel.is_cancelled() { ExitCode::from(INTERRUPTED) } else { code }
+}
+
+fn exit_code(outcome: Result<bool>) -> ExitCode {
+    match outcome {
+        Ok(succeeded) => ExitCode::from(u8::from(!succeeded)),
+        Err(error) => {
+            say(format!("error: {error:#}"));
+            ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
+        }
+    }
+}
+
+/// A second signal ends the program at once, and the next run clears up.
+fn cancel_on_signal(cancel: CancellationToken) -> Result<()> {
+    let first = stop_signal()?;
+    tokio::spawn(async move {
+        first.await;
+        let second = stop_signal();
+        cancel.cancel();
+        if let Ok(second) = second {
+            second.await;
+            std::process::exit(INTERRUPTED.into());
+        }
+    });
+    Ok(())
+}
+
+/// Returns whether all went well. These commands hold the runtime, so they wind down by themselves.
+async fn dispatch(command: Command, cancel: &CancellationToken) -> Result<bool> {
+    match command {
+        Command::Run(args) => run::run(*args, cancel).await,
+        Command::Clients(ClientsCommand::Check { client, venue }) => {
+            check::check(client, venue, cancel).await
+        }
+        Command::Clients(ClientsCommand::Compose { client, dir, size }) => {
+            compose::compose(client, &dir, size, cancel).await
+        }
+        Command::Doctor(venue) => doctor::doctor(venue).await,
+        Command::Clean { all } => clean::clean(all).await.map(|()| true),
+        other => cancel.run_until_cancelled(dispatch_simple(other)).await.transpose().map(|_| true),
+    }
+}
+
+async fn dispatch_simple(command: Command) -> Result<()> {
+    match command {
+        Command::Report(args) => report(args),
+        Command::Clients(ClientsCommand::List { runtime }) => clients::list(runtime).await,
+        Command::Clients(ClientsCommand::New { name, like }) => {
+            clients::new(&name, like.as_deref())
+        }
+        Command::Scenarios => scenarios(),
+        Command::Mock(args) => mock(args).await,
+        Command::Sidecar => {
+            sidecar::serve().await;
+            Ok(())
+        }
+        Command::Reference { config } => reference::serve(&config, reference::Job::run).await,
+        Command::Relay { listen, target } => sidecar::relay_directly(listen, target).await,
+        _ => unreachable!("dispatched above"),
+    }
+}
+
+/// A reader that has gone, such as `head`, is no error.
+fn print(text: impl std::fmt::Display) {
+    drop(writeln!(std::io::stdout(), "{text}"));
+}
+
+fn report(ReportArgs { file, format: Format::Html, output }: ReportArgs) -> Result<()> {
+    let artifact = artifact::read(&file).map_err(wrong_call)?;
+    let output = output.unwrap_or_else(|| file.with_extension("html"));
+    if output.canonicalize().ok() == file.canonicalize().ok() {
+        return Err(wrong_call("the report would replace the artifact; choose another --output"));
+    }
+    html::write(&artifact, &output)?;
+    print(output.display());
+    Ok(())
+}
+
+fn scenarios() -> Result<()> {
+    let rows =
+        Scenario::bundled()?.into_iter().map(|scenario| [scenario.name, scenario.spec.description]);
+    print(terminal::table(["scenario", "what it is"], rows, 0..0));
+    Ok(())
+}
+
+async fn mock(MockArgs { options, scenarios, workload }: MockArgs) -> Result<()> {
+    let blueprints = run::blueprints(&scenarios, workload.scale()).map_err(wrong_call)?;
+    standalone::serve(
+        &options,
+        blueprints.into_iter().flat_map(|blueprint| blueprint.posts).collect(),
+    )
+    .await
+}

@@ -1,0 +1,193 @@
+//! A leg from its client's boot to its verdict.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::time::{Instant, timeout};
+
+use super::clock::Interval;
+use super::fault::Fault;
+use super::race::Race;
+use super::rig::Rig;
+use super::trace::Trace;
+use super::{Entry, Findings, Stage, boot, contract, record, validate};
+use crate::artifact::{Leg, Phase, Status};
+use crate::runtime::{Exit, Sandbox};
+
+/// A failed request is often the first sign of a crash, which the runtime reports a little later.
+const EXIT_DELAY: Duration = Duration::from_millis(500);
+const DIAGNOSIS_LIMIT: Duration = Duration::from_secs(2);
+const FULL_DISK_BYTES: u64 = 16 << 20;
+
+pub struct Attempt<'a> {
+    pub stage: &'a Stage<'a>,
+    pub entry: &'a Entry<'a>,
+    pub rig: &'a Rig,
+    pub trace: &'a Trace,
+    pub leg: &'a mut Leg,
+    pub findings: &'a mut Findings,
+}
+
+impl Attempt<'_> {
+    pub async fn conduct(&mut self, sandbox: &mut dyn Sandbox) -> Result<(), Fault> {
+        let (mut race, cancel) = (None, self.stage.cancel);
+        let outcome = tokio::select! {
+            biased;
+            () = cancel.cancelled() => return Err(Fault::interrupted()),
+            outcome = self.drive(&mut race) => outcome,
+            exit = sandbox.exit() => Err(self.crash(exit?)),
+        };
+        let (Some(race), Ok(end)) = (&race, &outcome) else {
+            let fault = outcome.err().unwrap_or_else(|| Fault::error("the clock never started"));
+            return Err(self.examine(fault, race.as_ref(), sandbox).await);
+        };
+        let finished = cancel.run_until_cancelled(self.finish(race, *end, sandbox)).await;
+        finished.unwrap_or_else(|| Err(Fault::interrupted()))
+    }
+
+    async fn drive(&mut self, race: &mut Option<Race>) -> Result<Interval, Fault> {
+        let Self { stage, entry, rig, trace, .. } = *self;
+        boot::boot(rig, self.findings, stage.timeout(), trace).await?;
+        if entry.fixture.blueprint.scenario.spec.check_api {
+            self.leg.checks = contract::check_keys(&rig.api).await;
+        }
+        let (started, submissions) = Race::start(stage, entry, rig, trace).await?;
+        race.insert(started).run(stage, (rig, entry.fixture), submissions, trace).await
+    }
+
+    /// The client has said that it is done. Nothing that it does from here on may help it.
+    async fn finish(
+        &mut self,
+        race: &Race,
+        mut end: Interval,
+        sandbox: &mut dyn Sandbox,
+    ) -> Result<(), Fault> {
+        let Self { rig, entry: &Entry { fixture, .. }, trace, .. } = *self;
+        let (Rig { probe, places, .. }, counters) = (rig, race.profiler.stop());
+        let _phase = trace.open(Phase::ValidateOutput);
+        let (frozen, durable) = tokio::join!(sandbox.freeze(), probe.sync(&places.download_dir));
+        if let Err(error) = frozen {
+            // A client that has exited meanwhile is as still as a frozen one.
+            timeout(EXIT_DELAY, sandbox.exit()).await.map_err(|_| error)??;
+        }
+        let mut durable = durable?;
+        if let Some(written) =
+            probe.write_after(&places.complete_dir, fixture.expected_sizes(), end.by).await?
+        {
+            (end, durable) =
+                (Interval { after: end.by, by: written }, probe.sync(&places.download_dir).await?);
+        }
+
+        let footprint = probe.footprint(&places.download_dir).await?.0;
+        race.profiler.update_gauges(|gauges| gauges.download_space_bytes = Some(footprint));
+        let (resources, samples) = race.profiler.results(counters);
+        (self.leg.resources, self.leg.samples) = (Some(resources), samples);
+        record::record_race(self.leg, (rig, fixture), race, Some(end)).await?;
+        self.findings.keep_output(sandbox, self.stage).await;
+        sandbox.kill().await?;
+
+        let hashing = Instant::now();
+        let found = probe.hash(&places.complete_dir, fixture.expected_sizes()).await?;
+        let (validation, verdict) =
+            validate::validate(&fixture.expected, &found, hashing.elapsed().as_secs_f64());
+        self.leg.validation = Some(validation);
+        if let Err(fault) = verdict {
+            return Err(self.full_disk().await.unwrap_or(fault));
+        }
+        self.judge_checks(race)?;
+        record::record_times(self.leg, race.clock.start, end, durable);
+        Ok(())
+    }
+
+    fn judge_checks(&mut self, race: &Race) -> Result<(), Fault> {
+        if self.entry.fixture.blueprint.scenario.spec.check_api {
+            for (name, passed) in [
+                ("a submitted job shows in the queue", race.seen_in_queue.get()),
+                ("a finished job shows in the history", race.reported.is_some()),
+            ] {
+                self.leg.checks.push(crate::artifact::Check {
+                    name: name.to_owned(),
+                    passed,
+                    exchange: None,
+                });
+            }
+        }
+        let failed: Vec<_> = self
+            .leg
+            .checks
+            .iter()
+            .filter(|check| !check.passed)
+            .map(|check| check.name.as_str())
+            .collect();
+        if failed.is_empty() {
+            Ok(())
+        } else {
+            Err(Fault::failed(format!("the API failed these checks: {}", failed.join("; "))))
+        }
+    }
+
+    /// Keeps what can still be learnt about a leg that went wrong, and looks for the deeper cause.
+    async fn examine(
+        &mut self,
+        mut fault: Fault,
+        race: Option<&Race>,
+        sandbox: &dyn Sandbox,
+    ) -> Fault {
+        let Self { rig, entry, .. } = *self;
+        self.leg.last_exchange = rig.api.last_exchange();
+        if let Some(race) = race {
+            let (resources, samples) = race.profiler.results(race.profiler.stop());
+            (self.leg.resources, self.leg.samples) = (Some(resources), samples);
+            if let Err(error) =
+                record::record_race(self.leg, (rig, entry.fixture), race, None).await
+            {
+                return error.into();
+            }
+            if fault.status == Status::Timeout {
+                fault.reason += &standstill(self.leg, race, entry.fixture.nzb_bytes());
+            }
+        }
+        if let Ok(Ok(exit)) = timeout(EXIT_DELAY, sandbox.exit()).await {
+            fault = self.crash(exit);
+            self.findings.keep_output(sandbox, self.stage).await;
+            fault.reason.extend(
+                self.findings.output.last().map(|line| format!("; its last words: {line}")),
+            );
+        } else if let Ok(Ok(warnings)) = timeout(DIAGNOSIS_LIMIT, rig.api.diagnosis()).await {
+            fault.reason.extend(warnings.last().map(|line| format!("; its last warning: {line}")));
+        }
+        self.full_disk().await.unwrap_or(fault)
+    }
+
+    fn crash(&self, exit: Exit) -> Fault {
+        match self.stage.arguments.memory_limit_bytes.filter(|_| exit.out_of_memory) {
+            Some(limit) => Fault::failed(format!(
+                "the client was killed at its memory limit of {}",
+                nntp_mock::size::display(limit)
+            )),
+            None => Fault::failed(format!("the client {exit}")),
+        }
+    }
+
+    async fn full_disk(&self) -> Option<Fault> {
+        let free = self.rig.probe.storage(&self.rig.places.download_dir).await.ok()?.free_bytes;
+        (free < FULL_DISK_BYTES).then(|| {
+            Fault::error("the disk filled up; free some space, or choose another with --work-dir")
+        })
+    }
+}
+
+/// How far a leg that timed out had come.
+fn standstill(leg: &Leg, race: &Race, nzb_bytes: u64) -> String {
+    let served = leg.server.as_ref().map_or(0, |server| server.timeline.bytes_sent);
+    let state =
+        race.profiler.gauges().queue_state.map(|state| format!(", and its state was {state}"));
+    let polls =
+        race.clock.poll_error.as_ref().map(|error| format!("; the last poll failed: {error}"));
+    format!(
+        "; it had fetched {}%{}{}",
+        100 * served / nzb_bytes.max(1),
+        state.unwrap_or_default(),
+        polls.unwrap_or_default()
+    )
+}

@@ -1,0 +1,131 @@
+//! One leg: its phases, its clock and its verdict. Whatever happens, it leaves a record and no trace
+//! on the machine.
+
+mod attempt;
+mod boot;
+mod clock;
+mod contract;
+mod fault;
+mod race;
+mod record;
+mod rig;
+mod trace;
+mod validate;
+mod watch;
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::artifact::{Arguments, ClientConfig, Leg, Phase, Redactor, Status, Transport};
+use crate::client::{Entrant, new_api_key};
+use crate::fixture::Fixture;
+use crate::progress::printable;
+use crate::runtime::{Runtime, Sandbox, Supply};
+use attempt::Attempt;
+use fault::Fault;
+use rig::{NoRoute, Rig};
+use trace::Trace;
+
+/// What all the legs of a run share.
+pub struct Stage<'a> {
+    pub runtime: &'a dyn Runtime,
+    pub arguments: &'a Arguments,
+    pub cancel: &'a CancellationToken,
+    pub print_trace: bool,
+    /// The first leg finds out which way to the API works.
+    pub route: Cell<Option<Transport>>,
+}
+
+pub struct Entry<'a> {
+    pub entrant: &'a Entrant,
+    pub supply: &'a Supply,
+    pub fixture: &'a Fixture,
+    pub connections: u32,
+    pub start_delay: Duration,
+}
+
+/// What a leg learnt that concerns more than itself.
+#[derive(Default)]
+pub struct Findings {
+    pub version: Option<String>,
+    pub config: Option<ClientConfig>,
+    /// Why no further leg can run.
+    pub fatal: Option<String>,
+    output: Vec<String>,
+}
+
+impl Stage<'_> {
+    fn timeout(&self) -> Option<Duration> {
+        self.arguments.timeout_s.map(Duration::from_secs_f64)
+    }
+
+    fn sample_interval(&self) -> Duration {
+        Duration::from_secs_f64(self.arguments.sample_interval_s)
+    }
+
+    /// Fills in `leg`, which says beforehand only which leg it is.
+    pub async fn run(&self, entry: &Entry<'_>, leg: &mut Leg) -> Findings {
+        let (trace, api_key) = (Trace::new(self.print_trace), new_api_key());
+        let (mut sandbox, mut findings) = (self.runtime.sandbox(), Findings::default());
+        (leg.started_at, leg.start_delay_s) =
+            (Some(jiff::Timestamp::now()), entry.start_delay.as_secs_f64());
+
+        let outcome = match Rig::build(self, entry, &mut *sandbox, &api_key, &trace).await {
+            Ok(rig) => {
+                (leg.api_transport, findings.config) =
+                    (Some(rig.transport), Some(rig.config.clone()));
+                trace.note(&format!("API on http://{}, key {api_key}", rig.loopback));
+                Attempt {
+                    stage: self,
+                    entry,
+                    rig: &rig,
+                    trace: &trace,
+                    leg,
+                    findings: &mut findings,
+                }
+                .conduct(&mut *sandbox)
+                .await
+            }
+            Err(error) => {
+                findings.fatal = error.downcast_ref::<NoRoute>().map(NoRoute::to_string);
+                Err(error.into())
+            }
+        };
+        findings.keep_output(&*sandbox, self).await;
+        if let Err(error) = trace.during(Phase::Teardown, sandbox.remove()).await {
+            findings.fatal =
+                Some(format!("a leg could not be cleared away ({error:#}); try nntp-bench clean"));
+        }
+
+        (leg.status, leg.reason) = match outcome {
+            Ok(()) => (Status::Passed, None),
+            Err(Fault { status, reason }) => (status, Some(printable(&reason))),
+        };
+        leg.trace = trace.into_events();
+        leg.client_log = std::mem::take(&mut findings.output);
+        let redactor = Redactor::new(Some(&api_key));
+        (*leg, findings.config) = (redactor.scrub(leg), redactor.scrub(&findings.config));
+        findings
+    }
+}
+
+impl Findings {
+    /// The output goes with the client, so it is fetched at the last moment before that.
+    async fn keep_output(&mut self, sandbox: &dyn Sandbox, stage: &Stage<'_>) {
+        let wanted = stage.arguments.client_log_lines;
+        if wanted > 0
+            && self.output.is_empty()
+            && let Ok(output) = sandbox.output(wanted).await
+        {
+            self.output = String::from_utf8_lossy(&output)
+                .lines()
+                .rev()
+                .take(wanted)
+                .map(printable)
+                .collect();
+            self.output.reverse();
+        }
+    }
+}

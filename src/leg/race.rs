@@ -1,0 +1,159 @@
+//! The timed part of a leg, from the first submit until the client's work is frozen.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+
+use super::clock::{Clock, Interval};
+use super::fault::Fault;
+use super::rig::Rig;
+use super::trace::Trace;
+use super::watch::Watch;
+use super::{Entry, Stage};
+use crate::artifact::Phase;
+use crate::client::{Ending, Key, Submission};
+use crate::fixture::Fixture;
+use crate::profiler::Profiler;
+use crate::scenario::Expectation;
+
+/// How long after reporting success a client may still be moving its files into place.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Race {
+    pub clock: Clock,
+    pub profiler: Profiler,
+    /// What the mock had used before the clock started.
+    pub mock_cpu_s: f64,
+    pub seen_in_queue: Cell<bool>,
+    /// When the client said that it was done.
+    pub reported: Option<Interval>,
+}
+
+impl Race {
+    /// Does all that can be done beforehand, and starts the clock.
+    pub async fn start(
+        stage: &Stage<'_>,
+        entry: &Entry<'_>,
+        rig: &Rig,
+        trace: &Trace,
+    ) -> Result<(Self, Vec<Submission>), Fault> {
+        let submissions = entry
+            .fixture
+            .jobs
+            .iter()
+            .map(|job| rig.api.prepare(job))
+            .collect::<anyhow::Result<_>>()?;
+        // What earlier legs and this client's boot left unwritten must not be billed to this leg.
+        rig.probe.sync(&rig.places.download_dir).await?;
+        tokio::time::sleep(entry.start_delay).await;
+
+        let mock_cpu_s = rig.mock.timeline().await?.cpu_s;
+        let (profiler, start) = Profiler::start(rig.target.clone(), stage.sample_interval());
+        trace.mark_clock(start);
+        Ok((
+            Self {
+                clock: Clock::new(start),
+                profiler,
+                mock_cpu_s,
+                seen_in_queue: Cell::new(false),
+                reported: None,
+            },
+            submissions,
+        ))
+    }
+
+    /// Returns when the client was done: it had said so, and the expected sizes were on disk.
+    pub async fn run(
+        &mut self,
+        stage: &Stage<'_>,
+        (rig, fixture): (&Rig, &Fixture),
+        submissions: Vec<Submission>,
+        trace: &Trace,
+    ) -> Result<Interval, Fault> {
+        let Self { clock, profiler, seen_in_queue, reported, .. } = self;
+        let (hint, near_end) = watch::channel(false);
+        let watch = Watch {
+            rig,
+            fixture,
+            profiler,
+            seen_in_queue,
+            sample_interval: stage.sample_interval(),
+            timeout: stage.timeout(),
+        };
+        let expectation = fixture.blueprint.scenario.spec.expect;
+        let is_wrong = |ending: &Ending| {
+            (*ending == Ending::Succeeded) != (expectation == Expectation::Success)
+        };
+
+        let timed = async {
+            trace.during(Phase::Submit, submit(clock, rig, fixture, submissions)).await?;
+            let _phase = trace.open(Phase::Download);
+            let end = *reported.insert(
+                clock.await_end(async || rig.api.jobs(Key::Right).await, near_end, is_wrong).await,
+            );
+            for (job, watched) in fixture.jobs.iter().zip(&clock.jobs) {
+                if let Some((ending, _)) =
+                    watched.ended.as_ref().filter(|(ending, _)| is_wrong(ending))
+                {
+                    return Err(wrong_ending(
+                        &job.name,
+                        watched.state.as_deref().unwrap_or_default(),
+                        ending,
+                    ));
+                }
+            }
+            // Sizes that never come are for validation to explain.
+            let sizes = timeout(
+                GRACE,
+                rig.probe.await_sizes(&rig.places.complete_dir, fixture.expected_sizes()),
+            )
+            .await;
+            let late = sizes
+                .ok()
+                .transpose()?
+                .and_then(|seen| Some(Interval { after: seen.missing_at?, by: seen.seen_at }));
+            Ok(late.unwrap_or(end))
+        };
+        tokio::select! {
+            biased;
+            end = timed => end,
+            fault = watch.run(hint) => Err(fault),
+        }
+    }
+}
+
+async fn submit(
+    clock: &mut Clock,
+    rig: &Rig,
+    fixture: &Fixture,
+    submissions: Vec<Submission>,
+) -> Result<(), Fault> {
+    for (job, submission) in fixture.jobs.iter().zip(submissions) {
+        let submitted = Instant::now();
+        let id = rig.api.submit(submission).await;
+        let id = id.map_err(|error| {
+            Fault::failed(format!(
+                "the client did not take {}.nzb: {}",
+                job.name,
+                error.root_cause()
+            ))
+        })?;
+        if clock.jobs.iter().any(|other| other.id == id) {
+            return Err(Fault::failed(format!("the client gave two jobs the id {id}")));
+        }
+        clock.watch(id, submitted);
+    }
+    Ok(())
+}
+
+fn wrong_ending(job: &str, state: &str, ending: &Ending) -> Fault {
+    Fault::failed(match ending {
+        Ending::Succeeded => {
+            format!("the client reported {state} for {job}, which cannot be completed")
+        }
+        Ending::Failed(Some(why)) => format!("the client reported {state} for {job}: {why}"),
+        Ending::Failed(None) => format!("the client reported {state} for {job}"),
+    })
+}

@@ -1,0 +1,118 @@
+//! The first three phases: a fresh sandbox, with the mock, the probe and the client running in it.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::{Result, bail};
+
+use super::trace::Trace;
+use super::{Entry, Stage};
+use crate::artifact::{ClientConfig, Phase, Transport};
+use crate::client::{Api, Offer, Places, Server, Setup};
+use crate::profiler::Target;
+use crate::runtime::Sandbox;
+use crate::sidecar::{MockSidecar, ProbeSidecar, Relay};
+
+pub struct Rig {
+    pub places: Places,
+    pub mock: MockSidecar,
+    pub probe: ProbeSidecar,
+    pub api: Api,
+    pub transport: Transport,
+    pub config: ClientConfig,
+    pub target: Target,
+    /// Where a person can reach the API while the leg runs.
+    pub loopback: SocketAddr,
+    _relay: Option<Relay>,
+}
+
+impl Rig {
+    pub async fn build(
+        stage: &Stage<'_>,
+        entry: &Entry<'_>,
+        sandbox: &mut dyn Sandbox,
+        api_key: &str,
+        trace: &Trace,
+    ) -> Result<Self> {
+        let places = trace.during(Phase::PrepareState, sandbox.prepare(entry.entrant)).await?;
+
+        let phase = trace.open(Phase::ComposeUp);
+        let sidecars = sandbox.start_sidecars().await?;
+        let ((mock, mock_port), probe) = tokio::try_join!(
+            MockSidecar::start(
+                sidecars.mock,
+                entry.fixture.blueprint.mock_spec(),
+                sidecars.mock_listens_on
+            ),
+            ProbeSidecar::start(sidecars.probe),
+        )?;
+        let transport = match stage.route.get() {
+            Some(known) => known,
+            None => find_route(stage, &probe, sidecars.probe_address).await?,
+        };
+        stage.route.set(Some(transport));
+        drop(phase);
+
+        let _phase = trace.open(Phase::InstallConfig);
+        let offer = Offer {
+            places: &places,
+            server: Server::new(sidecars.mock_host, mock_port, entry.connections),
+            api_key,
+            memory_limit: stage.arguments.memory_limit_bytes,
+            jobs: entry.fixture.jobs.len(),
+        };
+        let setup = Setup::new(entry.entrant, offer)?;
+        let config = setup.config(entry.supply.bare.is_some())?;
+        let started = sandbox.start_client(entry.supply, &config).await?;
+
+        let direct = SocketAddr::new(started.address, places.api_port);
+        let is_on_our_loopback = sidecars.probe_address == Some(Ipv4Addr::LOCALHOST.into())
+            && transport == Transport::Network;
+        let relay = match is_on_our_loopback {
+            true => None,
+            false => Some(
+                Relay::start(probe.clone(), entry.entrant.adapter.spec.api.host_port, direct)
+                    .await?,
+            ),
+        };
+        let loopback = relay.as_ref().map_or(direct, |relay| relay.address);
+        let api = Api::new(setup, if transport == Transport::Network { direct } else { loopback })?;
+        Ok(Self {
+            places,
+            mock,
+            probe,
+            api,
+            transport,
+            config,
+            target: started.target,
+            loopback,
+            _relay: relay,
+        })
+    }
+}
+
+/// No leg can work, so the run ends.
+#[derive(Debug)]
+pub struct NoRoute;
+
+impl std::fmt::Display for NoRoute {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("there is no route from here to the leg's network; use --api-transport host, which needs none")
+    }
+}
+
+async fn find_route(
+    stage: &Stage<'_>,
+    probe: &ProbeSidecar,
+    address: Option<std::net::IpAddr>,
+) -> Result<Transport> {
+    let wanted = stage.arguments.api_transport;
+    let direct = match address {
+        Some(address) if wanted != Transport::Host => probe.answers_at(address).await?,
+        _ => false,
+    };
+    match (direct, wanted) {
+        (true, _) => Ok(Transport::Network),
+        (false, Transport::Network) => bail!(NoRoute),
+        (false, _) => Ok(Transport::Host),
+    }
+}

@@ -1,0 +1,157 @@
+//! A whole run: claims the runtime, finds the clients, runs the plan, and keeps the artifact current.
+
+mod field;
+mod ledger;
+
+use std::cell::Cell;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use nntp_mock::{Pool, size};
+use tokio_util::sync::CancellationToken;
+
+use crate::artifact::{Arguments, Artifact, Host, Status, Storage};
+use crate::client::Entrant;
+use crate::fixture::{Blueprint, Fixture};
+use crate::leg::{Entry, Stage};
+use crate::progress::say;
+use crate::report::terminal;
+use crate::runtime::{self, Needs, Runtime};
+use crate::{plan, report};
+use field::Field;
+use ledger::Ledger;
+
+/// Everything about a run that could be checked without starting anything.
+pub struct Request {
+    pub arguments: Arguments,
+    pub entrants: Vec<Entrant>,
+    pub blueprints: Vec<Blueprint>,
+    pub runtime: runtime::Kind,
+    pub print_trace: bool,
+    /// Leaves out the legs after one that did not get as far as validation.
+    pub stop_at_fault: bool,
+    /// With none, nothing is stored.
+    pub results_dir: Option<PathBuf>,
+}
+
+pub struct Outcome {
+    pub artifact: Artifact,
+    /// The artifact's file and the report's.
+    pub files: Vec<PathBuf>,
+    /// A client that the user asked for by name was unavailable.
+    pub wanted_absent: bool,
+}
+
+/// Nothing if it was interrupted before there was anything to keep.
+pub async fn run(request: Request, cancel: &CancellationToken) -> Result<Option<Outcome>> {
+    let mut runtime = runtime::choose(request.runtime).await?;
+    let outcome = run_on(&mut *runtime, request, cancel).await;
+    let released = runtime.release().await;
+    if let (Ok(_), Err(error)) = (&outcome, released) {
+        say(format!("warning: not everything was removed ({error:#}); try nntp-bench clean"));
+    }
+    outcome
+}
+
+async fn run_on(
+    runtime: &mut dyn Runtime,
+    request: Request,
+    cancel: &CancellationToken,
+) -> Result<Option<Outcome>> {
+    let Request {
+        mut arguments,
+        entrants,
+        blueprints,
+        print_trace,
+        results_dir,
+        stop_at_fault,
+        ..
+    } = request;
+    let claim = runtime
+        .claim(Needs {
+            work_dir: arguments.work_dir.clone(),
+            memory_limit: arguments.memory_limit_bytes,
+        })
+        .await?;
+    say(format!("Runtime: {}", runtime.engine()));
+    if claim.leftovers > 0 {
+        say(format!("Removed {} leftovers of a run that was killed", claim.leftovers));
+    }
+    check_disk(&blueprints, &claim.storage)?;
+
+    let prepare =
+        async { tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(blueprints)) };
+    let Some((field, fixtures)) = cancel.run_until_cancelled(prepare).await.transpose()? else {
+        return Ok(None);
+    };
+    arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
+    let plan = plan::legs(&arguments, &field.presence());
+    let host = Host::current(claim.storage, runtime.engine())?;
+    let mut ledger =
+        Ledger::open(&arguments, host, (&field, &fixtures), &plan, results_dir.as_deref())?;
+    say(terminal::introduction(&ledger.artifact));
+
+    let runnable: Vec<_> = (0..plan.len())
+        .filter(|&index| ledger.artifact.legs[index].status == Status::Interrupted)
+        .collect();
+    let stage =
+        Stage { runtime, arguments: &arguments, cancel, print_trace, route: Cell::new(None) };
+    let mut fatal = None;
+    for (number, &index) in (1..).zip(&runnable) {
+        let (planned, leg) = (&plan[index], &mut ledger.artifact.legs[index]);
+        let member = &field.members[planned.client];
+        let (Ok(supply), false) = (&member.supply, cancel.is_cancelled() || fatal.is_some()) else {
+            break;
+        };
+        say(terminal::leg_heading(leg, number, runnable.len()));
+        let entry = Entry {
+            entrant: &member.entrant,
+            supply,
+            fixture: &fixtures[planned.scenario],
+            connections: planned.connections,
+            start_delay: planned.start_delay,
+        };
+        let mut findings = stage.run(&entry, leg).await;
+        say(terminal::leg_result(leg));
+        fatal = findings.fatal.take();
+        let broke_early = leg.validation.is_none();
+        ledger.enter(index, planned.client, findings)?;
+        if stop_at_fault && broke_early {
+            break;
+        }
+    }
+
+    let (artifact, path) = ledger.close(fatal.is_none() && !cancel.is_cancelled())?;
+    let mut files = Vec::from_iter(path);
+    if let Some(html) = files.first().map(|path| path.with_extension("html")) {
+        report::html::write(&artifact, &html)?;
+        files.push(html);
+    }
+    if let Some(fatal) = fatal {
+        bail!("{fatal}");
+    }
+    let wanted_absent =
+        field.members.iter().any(|member| member.entrant.named && member.supply.is_err());
+    Ok(Some(Outcome { artifact, files, wanted_absent }))
+}
+
+fn check_disk(blueprints: &[Blueprint], storage: &Storage) -> Result<()> {
+    for blueprint in blueprints {
+        ensure!(
+            blueprint.disk_needed() <= storage.free_bytes,
+            "scenario {} needs {} of disk, and {} is free; lower --size, or choose another disk with --work-dir",
+            blueprint.scenario.name,
+            size::display(blueprint.disk_needed()),
+            size::display(storage.free_bytes),
+        );
+    }
+    Ok(())
+}
+
+async fn build_fixtures(blueprints: Vec<Blueprint>) -> Result<Vec<Fixture>> {
+    let build = move || {
+        let pool = Pool::new()?;
+        blueprints.into_iter().map(|blueprint| blueprint.build(&pool)).collect()
+    };
+    tokio::task::spawn_blocking(build).await?
+}

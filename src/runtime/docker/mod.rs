@@ -1,0 +1,184 @@
+//! Clients in containers. This is the only module that knows bollard.
+
+mod apt;
+mod bundle;
+mod containers;
+mod debian;
+mod images;
+mod lock;
+mod sandbox;
+mod supply;
+mod sweep;
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
+use bollard::errors::Error;
+use bollard::models::SystemInfo;
+use tokio::sync::OnceCell;
+
+use super::{Claim, Needs, Runtime, Sandbox, Supply};
+use crate::artifact::Engine;
+use crate::client::Entrant;
+use crate::profiler::Cgroup;
+use crate::sidecar::ProbeSidecar;
+pub use sandbox::{MOCK_HOST, MOCK_PORT, client_user};
+
+/// On every container, network and volume, with the run's id.
+const RUN_LABEL: &str = "nntp-bench.run";
+const ANSWER_LIMIT: Duration = Duration::from_secs(10);
+/// Importing an image, or deleting a large volume, can take this long on a slow disk.
+const REQUEST_LIMIT: Duration = Duration::from_secs(900);
+const MIN_MEMORY_LIMIT: u64 = 6 << 20;
+
+pub struct Docker {
+    api: bollard::Docker,
+    info: SystemInfo,
+    run_id: String,
+    needs: Needs,
+    helper_image: OnceCell<String>,
+    /// The sidecar that holds the lock, from `claim` to `release`.
+    keeper: Option<ProbeSidecar>,
+}
+
+impl Docker {
+    /// The inner error says that there is no engine; the outer, that there is one we cannot use.
+    pub async fn connect() -> Result<Result<Self, String>> {
+        let connect = async {
+            let api = bollard::Docker::connect_with_defaults()?
+                .with_timeout(ANSWER_LIMIT)
+                .negotiate_version()
+                .await?;
+            Ok::<_, Error>((api.info().await?, api.with_timeout(REQUEST_LIMIT)))
+        };
+        let error = match connect.await {
+            Ok((info, api)) => {
+                let run_id = hex::encode(rand::random::<[u8; 4]>());
+                let helper_image = OnceCell::new();
+                return Ok(Ok(Self {
+                    api,
+                    info,
+                    run_id,
+                    needs: Needs::default(),
+                    helper_image,
+                    keeper: None,
+                }));
+            }
+            Err(error @ Error::SocketNotFoundError(_)) => {
+                return Ok(Err(format!("no Docker engine answers ({error})")));
+            }
+            Err(error) => anyhow::Error::from(error),
+        };
+        match error
+            .chain()
+            .find_map(|cause| cause.downcast_ref::<std::io::Error>())
+            .map(std::io::Error::kind)
+        {
+            Some(ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
+                Ok(Err(format!("no Docker engine answers ({})", error.root_cause())))
+            }
+            Some(ErrorKind::PermissionDenied) => bail!(
+                "the Docker engine refuses this user; join its group (sudo usermod -aG docker $USER, \
+                 then log in again), or use --runtime native"
+            ),
+            _ => bail!(
+                "cannot use the Docker engine ({}); check DOCKER_HOST, or use --runtime native",
+                error.root_cause()
+            ),
+        }
+    }
+
+    fn labels(&self) -> HashMap<String, String> {
+        HashMap::from([(RUN_LABEL.to_owned(), self.run_id.clone())])
+    }
+
+    fn name(&self, part: &str) -> String {
+        format!("nntp-bench-{}-{part}", self.run_id)
+    }
+
+    fn keeper(&self) -> Result<&ProbeSidecar> {
+        self.keeper.as_ref().context("the engine has not been claimed")
+    }
+}
+
+#[async_trait(?Send)]
+impl Runtime for Docker {
+    fn engine(&self) -> Engine {
+        let (info, text) = (&self.info, |field: &Option<String>| field.clone().unwrap_or_default());
+        Engine::Docker {
+            version: text(&info.server_version),
+            api_version: self.api.client_version().to_string(),
+            os: text(&info.operating_system),
+            kernel: text(&info.kernel_version),
+            cores: info.ncpu.unwrap_or(0) as u64,
+            ram_bytes: info.mem_total.unwrap_or(0) as u64,
+            storage_driver: text(&info.driver),
+            cgroup_version: info
+                .cgroup_version
+                .map(|version| version.to_string())
+                .unwrap_or_default(),
+        }
+    }
+
+    async fn claim(&mut self, needs: Needs) -> Result<Claim> {
+        if let Some(limit) = needs.memory_limit {
+            ensure!(limit >= MIN_MEMORY_LIMIT, "Docker takes no --memory-limit under 6 MiB");
+            ensure!(
+                self.info.memory_limit == Some(true),
+                "this engine cannot enforce --memory-limit, as it has no memory cgroup; leave the flag out"
+            );
+        }
+        self.needs = needs;
+        self.keeper = Some(self.lock().await?);
+        let leftovers = self.sweep(RUN_LABEL).await?;
+        Ok(Claim { storage: self.keeper()?.storage(lock::DISK.as_ref()).await?, leftovers })
+    }
+
+    async fn accounting(&self) -> Result<Cgroup> {
+        let id = self.api.inspect_container(lock::NAME, None).await?.id.unwrap_or_default();
+        let group = Cgroup::of_container(&id).and_then(|group| group.memory().map(|_| group));
+        group.ok().context("containers' cgroups are not visible here, so CPU and memory will be unknown; run on the engine's own machine")
+    }
+
+    async fn survey(&self, entrant: &Entrant) -> Result<String> {
+        self.survey_supply(entrant).await
+    }
+
+    async fn provide(&self, entrant: &Entrant) -> Result<Supply> {
+        self.provide_supply(entrant).await
+    }
+
+    fn sandbox(&self) -> Box<dyn Sandbox + '_> {
+        Box::new(sandbox::Containers::new(self))
+    }
+
+    async fn release(&mut self) -> Result<()> {
+        if self.keeper.is_some() {
+            self.sweep_own().await?;
+            self.unlock().await?;
+        }
+        Ok(())
+    }
+}
+
+fn with_label(label: &str) -> Option<HashMap<String, Vec<String>>> {
+    Some(HashMap::from([("label".to_owned(), vec![label.to_owned()])]))
+}
+
+fn status_of(error: &Error) -> Option<u16> {
+    match error {
+        Error::DockerResponseServerError { status_code, .. } => Some(*status_code),
+        _ => None,
+    }
+}
+
+/// Nothing if the object does not exist.
+fn if_found<T>(outcome: Result<T, Error>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if status_of(&error) == Some(404) => Ok(None),
+        outcome => Ok(Some(outcome?)),
+    }
+}

@@ -1,0 +1,242 @@
+//! One leg: an internal network, two volumes, the two sidecars and the client.
+
+use std::collections::HashMap;
+use std::net::Ipv4Addr;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use bollard::models::{
+    ContainerCreateBody, EndpointSettings, HealthConfig, HostConfig, Mount, MountType,
+    MountVolumeOptions, NetworkConnectRequest, NetworkCreateRequest, NetworkingConfig,
+};
+use bollard::query_parameters::UploadToContainerOptions;
+use procfs::process::Process;
+
+use super::bundle::Archive;
+use super::containers::{readable_log, strings};
+use super::sweep::{WORK_DIR_LABEL, downloads_folder};
+use super::{Docker, if_found};
+use crate::artifact::ClientConfig;
+use crate::client::{Entrant, Places};
+use crate::profiler::Target;
+use crate::runtime::{Exit, Sandbox, Sidecars, Started, Supply};
+
+pub const MOCK_HOST: &str = "mock";
+pub const MOCK_PORT: u16 = 1119;
+const CLIENT_IDS: (u32, u32) = (1000, 1000);
+
+/// An image with its own entrypoint starts as it likes, and is told the ids to drop to.
+pub fn client_user(supply: &Supply, places: &Places) -> Option<String> {
+    supply.bare.as_ref().map(|_| format!("{}:{}", places.uid, places.gid))
+}
+
+pub struct Containers<'a> {
+    docker: &'a Docker,
+    network: String,
+    client: String,
+    places: Places,
+}
+
+impl<'a> Containers<'a> {
+    pub fn new(docker: &'a Docker) -> Self {
+        let places = Places::under("/", "0.0.0.0", 0, CLIENT_IDS);
+        Self { docker, network: docker.name("net"), client: docker.name("client"), places }
+    }
+
+    fn host_config(&self) -> HostConfig {
+        HostConfig { network_mode: Some(self.network.clone()), ..Default::default() }
+    }
+
+    /// The engine makes the volume when it is first used.
+    fn mount(&self, host: &mut HostConfig, folder: &Path, read_only: bool) {
+        let (docker, target) = (self.docker, folder.display().to_string());
+        if let Some(work_dir) =
+            docker.needs.work_dir.as_ref().filter(|_| folder == self.places.download_dir)
+        {
+            let (source, mode) = (
+                work_dir.join(downloads_folder(&docker.run_id)),
+                if read_only { "ro" } else { "rw" },
+            );
+            return host
+                .binds
+                .get_or_insert_default()
+                .push(format!("{}:{target}:{mode}", source.display()));
+        }
+        let options = MountVolumeOptions {
+            no_copy: Some(true),
+            labels: Some(docker.labels()),
+            ..Default::default()
+        };
+        host.mounts.get_or_insert_default().push(Mount {
+            typ: Some(MountType::VOLUME),
+            source: Some(docker.name(target.trim_start_matches('/'))),
+            target: Some(target),
+            read_only: Some(read_only),
+            volume_options: Some(options),
+            ..Default::default()
+        });
+    }
+
+    fn client_body(&self, supply: &Supply, config: &ClientConfig) -> ContainerCreateBody {
+        let limit = self.docker.needs.memory_limit.map(|bytes| bytes as i64);
+        let mut host = HostConfig {
+            memory: limit,
+            // Otherwise the limit would only move pages to swap.
+            memory_swap: limit,
+            memory_swappiness: limit
+                .and(Some(0))
+                .filter(|_| self.docker.info.swap_limit == Some(false)),
+            // What an entrypoint needs to change owners and drop to its user.
+            cap_drop: strings(["ALL"]),
+            cap_add: strings(["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]),
+            log_config: readable_log(),
+            ..self.host_config()
+        };
+        self.mount(&mut host, &self.places.config_dir, false);
+        self.mount(&mut host, &self.places.download_dir, false);
+        ContainerCreateBody {
+            image: supply.source.image.as_ref().map(|image| image.id.clone()),
+            entrypoint: supply.bare.as_ref().map(|program| vec![program.display().to_string()]),
+            cmd: Some(config.args.clone()).filter(|args| !args.is_empty()),
+            env: Some(config.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            user: client_user(supply, &self.places),
+            // An image's own check would run, and be billed, inside the client's container.
+            healthcheck: Some(HealthConfig { test: strings(["NONE"]), ..Default::default() }),
+            host_config: Some(host),
+            ..Default::default()
+        }
+    }
+
+    async fn install(&self, config: &ClientConfig) -> Result<()> {
+        let mut archive = Archive::new(Vec::new(), CLIENT_IDS);
+        for folder in self.places.folders() {
+            archive.add_folder(folder, 0o755)?;
+        }
+        for (name, text) in &config.files {
+            let path = self.places.config_dir.join(name);
+            for folder in path
+                .ancestors()
+                .skip(1)
+                .filter(|folder| folder.starts_with(&self.places.config_dir))
+            {
+                archive.add_folder(folder, 0o755)?;
+            }
+            archive.add_text(&path, 0o644, text)?;
+        }
+        let options = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
+        let body = bollard::body_full(archive.finish()?.into());
+        Ok(self.docker.api.upload_to_container(&self.client, Some(options), body).await?)
+    }
+
+    /// A controller in a container has no route to the leg's network until it joins it.
+    async fn join_network(&self) -> Result<()> {
+        let api = &self.docker.api;
+        let Some(id) = own_container_id() else { return Ok(()) };
+        let mode = if_found(api.inspect_container(&id, None).await)?
+            .and_then(|own| own.host_config?.network_mode);
+        if mode
+            .is_some_and(|mode| mode != "host" && mode != "none" && !mode.starts_with("container:"))
+        {
+            api.connect_network(
+                &self.network,
+                NetworkConnectRequest { container: id, endpoint_config: None },
+            )
+            .await?;
+        }
+        Ok(())
+    }
+}
+
+/// Docker mounts a container's `/etc/hostname` from a folder named after its id.
+fn own_container_id() -> Option<String> {
+    let mounts = Process::myself().ok()?.mountinfo().ok()?;
+    let hostname =
+        mounts.into_iter().find(|mount| mount.mount_point == Path::new("/etc/hostname"))?;
+    hostname.root.rsplit('/').nth(1).filter(|id| id.len() == 64).map(str::to_owned)
+}
+
+#[async_trait(?Send)]
+impl Sandbox for Containers<'_> {
+    async fn prepare(&mut self, entrant: &Entrant) -> Result<Places> {
+        let mut labels = self.docker.labels();
+        labels.extend(
+            self.docker
+                .needs
+                .work_dir
+                .iter()
+                .map(|folder| (WORK_DIR_LABEL.to_owned(), folder.display().to_string())),
+        );
+        let network = NetworkCreateRequest {
+            name: self.network.clone(),
+            internal: Some(true),
+            labels: Some(labels),
+            ..Default::default()
+        };
+        self.docker.api.create_network(network).await.context("cannot make the leg's network")?;
+        self.join_network().await?;
+        self.places.api_port = entrant.adapter.spec.api.port;
+        Ok(self.places.clone())
+    }
+
+    async fn start_sidecars(&mut self) -> Result<Sidecars> {
+        let docker = self.docker;
+        let mock = async {
+            let alias = EndpointSettings { aliases: strings([MOCK_HOST]), ..Default::default() };
+            let endpoints_config = Some(HashMap::from([(self.network.clone(), alias)]));
+            let mut body = docker.sidecar_body(self.host_config()).await?;
+            body.networking_config = Some(NetworkingConfig { endpoints_config });
+            docker.start_attached(&docker.create(&docker.name("mock"), body).await?).await
+        };
+        let probe = async {
+            let mut host =
+                HostConfig { cap_add: strings(["DAC_READ_SEARCH"]), ..self.host_config() };
+            self.mount(&mut host, &self.places.download_dir, true);
+            let id = docker.create(&docker.name("probe"), docker.sidecar_body(host).await?).await?;
+            anyhow::Ok((docker.start_attached(&id).await?, docker.address_of(&id).await?))
+        };
+        // Both run to their end, so that nothing is still being made during teardown.
+        let (mock, probe) = tokio::join!(mock, probe);
+        let (mock, (probe, probe_address)) =
+            (mock.context("cannot start the mock")?, probe.context("cannot start the probe")?);
+        Ok(Sidecars {
+            mock,
+            probe,
+            mock_listens_on: (Ipv4Addr::UNSPECIFIED, MOCK_PORT).into(),
+            mock_host: MOCK_HOST,
+            probe_address,
+        })
+    }
+
+    async fn start_client(&mut self, supply: &Supply, config: &ClientConfig) -> Result<Started> {
+        let id = self.docker.create(&self.client, self.client_body(supply, config)).await?;
+        self.install(config).await.context("cannot install the client's config")?;
+        self.docker.api.start_container(&id, None).await.context("cannot start the client")?;
+        let Some(address) = self.docker.address_of(&id).await? else {
+            anyhow::bail!("the client {} as it started", self.exit().await?);
+        };
+        Ok(Started { address, target: Target::container(&id) })
+    }
+
+    async fn exit(&self) -> Result<Exit> {
+        let code = self.docker.wait(&self.client).await?;
+        let state = self.docker.api.inspect_container(&self.client, None).await?.state;
+        Ok(Exit { code, out_of_memory: state.and_then(|state| state.oom_killed) == Some(true) })
+    }
+
+    async fn freeze(&self) -> Result<()> {
+        Ok(self.docker.api.pause_container(&self.client).await?)
+    }
+
+    async fn output(&self, lines: usize) -> Result<Vec<u8>> {
+        self.docker.log_tail(&self.client, lines).await
+    }
+
+    async fn kill(&mut self) -> Result<()> {
+        self.docker.remove_container(&self.client).await
+    }
+
+    async fn remove(&mut self) -> Result<()> {
+        self.docker.sweep_own().await
+    }
+}

@@ -1,0 +1,180 @@
+//! Where clients run: in containers, or as local processes. A run uses one runtime throughout.
+
+mod docker;
+mod helpers;
+mod native;
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+
+use crate::artifact::{ClientConfig, Engine, Program, Source, Storage};
+use crate::client::{Entrant, Places};
+use crate::profiler::{Cgroup, Target};
+use crate::sidecar::Pipes;
+pub use docker::{Docker, MOCK_HOST, MOCK_PORT, client_user};
+pub use helpers::find_helpers;
+pub use native::{Entry, Native};
+
+/// This very program, even if its file has been rebuilt since it started.
+const OWN_PROGRAM: &str = "/proc/self/exe";
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Kind {
+    /// Docker where an engine answers, else native
+    Auto,
+    /// Each client in a container
+    Docker,
+    /// Each client as a local process, from PATH or --binary
+    Native,
+}
+
+/// What a run asks of its runtime.
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    pub work_dir: Option<PathBuf>,
+    pub memory_limit: Option<u64>,
+}
+
+pub struct Claim {
+    pub storage: Storage,
+    /// How many things dead runs had left behind.
+    pub leftovers: usize,
+}
+
+/// What a client runs from.
+pub struct Supply {
+    pub source: Source,
+    /// The program to start. Nothing for an image that has its own entrypoint.
+    pub bare: Option<PathBuf>,
+    /// When a local program was last written, at the time that it was hashed.
+    modified: Option<SystemTime>,
+}
+
+#[async_trait(?Send)]
+pub trait Runtime {
+    fn engine(&self) -> Engine;
+
+    /// Refuses if another run is going on, and clears away what dead ones left.
+    async fn claim(&mut self, needs: Needs) -> Result<Claim>;
+
+    /// A cgroup like those that clients will get, or why their counters cannot be read, with a fix.
+    async fn accounting(&self) -> Result<Cgroup>;
+
+    /// What `provide` would do, without doing it.
+    async fn survey(&self, entrant: &Entrant) -> Result<String>;
+
+    /// An error says why the client is unavailable, and how to supply it.
+    async fn provide(&self, entrant: &Entrant) -> Result<Supply>;
+
+    /// Only one may exist at a time.
+    fn sandbox(&self) -> Box<dyn Sandbox + '_>;
+
+    /// Removes all that the run made, and lets the next one in.
+    async fn release(&mut self) -> Result<()>;
+}
+
+/// One leg's network, folders and processes. The steps come in this order, and `remove` may
+/// follow any of them.
+#[async_trait(?Send)]
+pub trait Sandbox {
+    async fn prepare(&mut self, entrant: &Entrant) -> Result<Places>;
+
+    async fn start_sidecars(&mut self) -> Result<Sidecars>;
+
+    async fn start_client(&mut self, supply: &Supply, config: &ClientConfig) -> Result<Started>;
+
+    /// Waits for the client to end by itself.
+    async fn exit(&self) -> Result<Exit>;
+
+    /// Stops the client's processes where they are, with their counters still readable.
+    async fn freeze(&self) -> Result<()>;
+
+    /// The last `lines` lines of the client's output, or more.
+    async fn output(&self, lines: usize) -> Result<Vec<u8>>;
+
+    async fn kill(&mut self) -> Result<()>;
+
+    async fn remove(&mut self) -> Result<()>;
+}
+
+pub struct Sidecars {
+    pub mock: Pipes,
+    pub probe: Pipes,
+    pub mock_listens_on: SocketAddr,
+    /// The name by which the client reaches the mock.
+    pub mock_host: &'static str,
+    /// Where the controller might reach the probe directly, and so the client too.
+    pub probe_address: Option<IpAddr>,
+}
+
+pub struct Started {
+    /// On the leg's own network.
+    pub address: IpAddr,
+    pub target: Target,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Exit {
+    /// 128 and its number for a signal.
+    pub code: i64,
+    pub out_of_memory: bool,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.code {
+            _ if self.out_of_memory => write!(out, "was killed for running out of memory"),
+            code @ 129..=192 => write!(out, "was ended by signal {}", code - 128),
+            code => write!(out, "exited with code {code}"),
+        }
+    }
+}
+
+/// Changes nothing until the runtime is claimed.
+pub async fn choose(kind: Kind) -> Result<Box<dyn Runtime>> {
+    if kind != Kind::Native {
+        match Docker::connect().await? {
+            Ok(docker) => return Ok(Box::new(docker)),
+            Err(absent) if kind == Kind::Docker => {
+                anyhow::bail!("{absent}; start Docker, set DOCKER_HOST, or use --runtime native")
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(Box::new(Native::new().await?))
+}
+
+/// Apart from results and Docker's own objects, this is the only place that is written to.
+pub fn cache_dir() -> Result<PathBuf> {
+    let cache =
+        dirs::cache_dir().context("there is no home folder for the cache; set XDG_CACHE_HOME")?;
+    Ok(cache.join("nntp-bench"))
+}
+
+fn describe_program(path: &Path) -> Result<Program> {
+    let sha256 =
+        crate::probe::hash_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let path =
+        if path == Path::new(OWN_PROGRAM) { std::env::current_exe()? } else { path.to_owned() };
+    Ok(Program { path, sha256 })
+}
+
+/// Names a run to the one that it keeps out.
+fn introduction() -> String {
+    let (pid, now) = (std::process::id(), jiff::Timestamp::now().strftime("%F %T UTC"));
+    format!(
+        "process {pid} on {}, started {now}",
+        rustix::system::uname().nodename().to_string_lossy()
+    )
+}
+
+fn refusal(other: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "another run is going on here ({other}), and two would spoil each other; wait for it, or stop it"
+    )
+}

@@ -1,0 +1,215 @@
+//! One leg: a folder, the two sidecars and the client, as child processes.
+
+use std::collections::VecDeque;
+use std::io::Read;
+use std::net::{IpAddr, Ipv4Addr};
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use procfs::process::Process;
+use rustix::process::{Pid, Signal, getegid, geteuid, kill_process_group};
+use tokio::process::Child;
+
+use super::enter::{Entry, Network};
+use super::{Native, cgroups, modified};
+use crate::artifact::ClientConfig;
+use crate::client::{Entrant, Places};
+use crate::profiler::Target;
+use crate::runtime::{Exit, OWN_PROGRAM, Sandbox, Sidecars, Started, Supply};
+use crate::sidecar::{Pipes, Relay};
+
+const HOST: &str = "127.0.0.1";
+const ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+const KEPT_OUTPUT: usize = 16 << 20;
+
+pub struct Processes<'a> {
+    native: &'a Native,
+    folder: PathBuf,
+    places: Places,
+    /// The first one made the leg's network.
+    sidecars: Vec<Child>,
+    client: Option<Client>,
+    output: Arc<Mutex<VecDeque<u8>>>,
+}
+
+struct Client {
+    group: Pid,
+    child: tokio::sync::Mutex<Child>,
+}
+
+impl<'a> Processes<'a> {
+    pub fn new(native: &'a Native) -> Self {
+        let folder = native.belongings().folder.clone();
+        let places = Places::under(&folder, HOST, 0, (geteuid().as_raw(), getegid().as_raw()));
+        Self { native, folder, places, sidecars: Vec::new(), client: None, output: Arc::default() }
+    }
+
+    fn network(&self) -> Option<Network> {
+        let maker = self.sidecars.first().and_then(Child::id);
+        self.native.network.is_ok().then(|| maker.map_or(Network::New, Network::Of))
+    }
+
+    async fn start_sidecar(&mut self) -> Result<Pipes> {
+        let mut command = Entry::new(self.network(), None).command();
+        let mut child = command
+            .args([OWN_PROGRAM, "sidecar"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        // Its network is there to be joined only once it has become the sidecar.
+        let process = Process::new(child.id().context("a sidecar ended at once")? as i32)?;
+        while process.cmdline()?.get(1).is_none_or(|word| word != "sidecar") {
+            ensure!(child.try_wait()?.is_none(), "a sidecar ended at once");
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        let (output, input) = child.stdout.take().zip(child.stdin.take()).expect("both are piped");
+        self.sidecars.push(child);
+        Ok(Pipes { output: Box::pin(output), input: Box::pin(input) })
+    }
+
+    /// Returns the PATH, which starts with the helpers that were recorded, under their names.
+    fn install(&self, supply: &Supply, config: &ClientConfig) -> Result<std::ffi::OsString> {
+        self.places.install(config)?;
+        let helpers = self.folder.join("helpers");
+        fs::create_dir(&helpers)?;
+        for (name, helper) in &supply.source.helpers {
+            helper.iter().try_for_each(|helper| symlink(&helper.path, helpers.join(name)))?;
+        }
+        Ok(env::join_paths(
+            [helpers].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
+        )?)
+    }
+
+    fn signal(&self, signal: Signal) {
+        if let Some(client) = &self.client {
+            // There may be nobody left in it.
+            let _ = kill_process_group(client.group, signal);
+        }
+        self.native.cgroup.iter().for_each(|group| cgroups::signal(group, signal));
+    }
+}
+
+/// Keeps the end of what is written to the pipe, in memory, where it is not billed to the client.
+fn collect(mut pipe: std::io::PipeReader, output: Arc<Mutex<VecDeque<u8>>>) {
+    let mut chunk = vec![0; 64 << 10];
+    while let Ok(size @ 1..) = pipe.read(&mut chunk) {
+        let mut output = output.lock().expect("no holder panics");
+        output.extend(&chunk[..size]);
+        let excess = output.len().saturating_sub(KEPT_OUTPUT);
+        output.drain(..excess);
+    }
+}
+
+fn exit_code(status: ExitStatus) -> i64 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1).into()
+}
+
+#[async_trait(?Send)]
+impl Sandbox for Processes<'_> {
+    async fn prepare(&mut self, entrant: &Entrant) -> Result<Places> {
+        // The config in it holds the API key.
+        fs::DirBuilder::new()
+            .mode(0o700)
+            .create(&self.folder)
+            .with_context(|| format!("cannot make {}", self.folder.display()))?;
+        self.places.folders().into_iter().try_for_each(fs::create_dir)?;
+        let api = &entrant.adapter.spec.api;
+        self.places.api_port = match self.native.network {
+            Ok(()) => api.port,
+            Err(_) => Relay::bind(api.host_port).await?.local_addr()?.port(),
+        };
+        Ok(self.places.clone())
+    }
+
+    async fn start_sidecars(&mut self) -> Result<Sidecars> {
+        let (mock, probe) = (self.start_sidecar().await?, self.start_sidecar().await?);
+        let probe_address = self.native.network.is_err().then_some(ADDRESS);
+        Ok(Sidecars {
+            mock,
+            probe,
+            mock_listens_on: (ADDRESS, 0).into(),
+            mock_host: HOST,
+            probe_address,
+        })
+    }
+
+    async fn start_client(&mut self, supply: &Supply, config: &ClientConfig) -> Result<Started> {
+        let program = supply.bare.as_ref().expect("a native supply is a program");
+        ensure!(
+            modified(program) == supply.modified,
+            "{} changed during the run; start the run again",
+            program.display()
+        );
+        let path = self.install(supply, config)?;
+        let cgroup = self.native.cgroup.as_ref().ok();
+        cgroup.map(|group| cgroups::create(group, self.native.memory_limit)).transpose()?;
+
+        let (reader, writer) = std::io::pipe()?;
+        let mut command = Entry::new(self.network(), cgroup).command();
+        command.arg(program).args(&config.args).current_dir(&self.places.config_dir);
+        // Of the user's environment, only what a local build may need in order to load.
+        command.env_clear().envs(env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
+        let child = command
+            .env("PATH", path)
+            .envs(&config.env)
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .spawn()?;
+        let output = self.output.clone();
+        std::thread::spawn(move || collect(reader, output));
+
+        let group = child
+            .id()
+            .and_then(|pid| Pid::from_raw(pid as i32))
+            .context("the client has no process id")?;
+        self.client = Some(Client { group, child: child.into() });
+        let target = cgroup.cloned().map_or(Target::Tree(group.as_raw_pid()), Target::Cgroup);
+        Ok(Started { address: ADDRESS, target })
+    }
+
+    async fn exit(&self) -> Result<Exit> {
+        let status = self
+            .client
+            .as_ref()
+            .context("no client was started")?
+            .child
+            .lock()
+            .await
+            .wait()
+            .await?;
+        let kills = self.native.cgroup.as_ref().ok().and_then(|group| group.oom_kills().ok());
+        Ok(Exit { code: exit_code(status), out_of_memory: kills.is_some_and(|kills| kills > 0) })
+    }
+
+    async fn freeze(&self) -> Result<()> {
+        self.signal(Signal::STOP);
+        Ok(())
+    }
+
+    async fn output(&self, _lines: usize) -> Result<Vec<u8>> {
+        Ok(self.output.lock().expect("no holder panics").clone().into())
+    }
+
+    async fn kill(&mut self) -> Result<()> {
+        self.signal(Signal::KILL);
+        if let Some(client) = self.client.take() {
+            client.child.into_inner().wait().await?;
+        }
+        Ok(())
+    }
+
+    async fn remove(&mut self) -> Result<()> {
+        self.kill().await?;
+        for mut sidecar in self.sidecars.drain(..) {
+            sidecar.kill().await?;
+        }
+        self.native.belongings().remove().await.map(drop)
+    }
+}
