@@ -4,17 +4,8 @@ use std::path::Path;
 use std::process::Command;
 
 /// What the program is made from. The data folders are compiled in.
-const INPUTS: [&str; 9] = [
-    "src",
-    "mock-server",
-    "clients",
-    "scenarios",
-    "templates",
-    "compose",
-    "build.rs",
-    "Cargo.toml",
-    "Cargo.lock",
-];
+const INPUTS: [&str; 9] =
+    ["src", "mock-server", "clients", "scenarios", "templates", "compose", "build.rs", "Cargo.toml", "Cargo.lock"];
 
 fn git(arguments: &[&str]) -> Option<String> {
     let output = Command::new("git").args(arguments).output().ok()?;

@@ -93,8 +93,8 @@ impl TryFrom<u32> for FormatVersion {
     type Error = String;
 
     fn try_from(version: u32) -> Result<Self, String> {
-        (version == 1).then_some(Self).ok_or_else(|| {
-            format!("this nntp-bench reads format_version 1, not {version}; upgrade nntp-bench")
-        })
+        (version == 1)
+            .then_some(Self)
+            .ok_or_else(|| format!("this nntp-bench reads format_version 1, not {version}; upgrade nntp-bench"))
     }
 }

@@ -12,9 +12,8 @@ use nntp_mock::size;
 const REDRAWS_PER_SECOND: u8 = 4;
 const PLAIN_INTERVAL: Duration = Duration::from_secs(5);
 
-static SCREEN: LazyLock<MultiProgress> = LazyLock::new(|| {
-    MultiProgress::with_draw_target(ProgressDrawTarget::stderr_with_hz(REDRAWS_PER_SECOND))
-});
+static SCREEN: LazyLock<MultiProgress> =
+    LazyLock::new(|| MultiProgress::with_draw_target(ProgressDrawTarget::stderr_with_hz(REDRAWS_PER_SECOND)));
 
 /// A closed pipe must not end a run, which has containers to remove.
 pub fn say(line: impl AsRef<str>) {
@@ -22,12 +21,8 @@ pub fn say(line: impl AsRef<str>) {
 }
 
 fn live_line(template: &str, length: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template(template)
-        .expect("the templates are fixed")
-        .progress_chars("=> ");
-    SCREEN.add(
-        ProgressBar::new(length).with_style(style).with_finish(indicatif::ProgressFinish::AndClear),
-    )
+    let style = ProgressStyle::with_template(template).expect("the templates are fixed").progress_chars("=> ");
+    SCREEN.add(ProgressBar::new(length).with_style(style).with_finish(indicatif::ProgressFinish::AndClear))
 }
 
 /// Slow work of unknown length.
@@ -39,8 +34,7 @@ pub struct Task {
 impl Task {
     pub fn start(title: String) -> Self {
         say(&title);
-        let line =
-            live_line("{spinner} {elapsed} {prefix}: {wide_msg}", 0).with_prefix(title.clone());
+        let line = live_line("{spinner} {elapsed} {prefix}: {wide_msg}", 0).with_prefix(title.clone());
         line.enable_steady_tick(Duration::from_millis(250));
         Self { title, line }
     }
@@ -66,10 +60,7 @@ pub struct Transfer {
 
 impl Transfer {
     pub fn start(total_bytes: u64) -> Self {
-        let line = live_line(
-            "    [{bar:30}] {percent:>3}% {binary_bytes_per_sec}, {eta} left {wide_msg}",
-            total_bytes,
-        );
+        let line = live_line("    [{bar:30}] {percent:>3}% {binary_bytes_per_sec}, {eta} left {wide_msg}", total_bytes);
         Self { line, next_plain_line: Instant::now() + PLAIN_INTERVAL }
     }
 
@@ -81,12 +72,7 @@ impl Transfer {
             self.next_plain_line += PLAIN_INTERVAL;
             let percent = (100 * served_bytes / line.length().unwrap_or(0).max(1)).min(100);
             let rate = size::display(line.per_sec() as u64);
-            say(format!(
-                "    {percent}% {rate}/s, {}s left {}",
-                line.eta().as_secs(),
-                line.message()
-            )
-            .trim_end());
+            say(format!("    {percent}% {rate}/s, {}s left {}", line.eta().as_secs(), line.message()).trim_end());
         }
     }
 }

@@ -44,8 +44,7 @@ impl Catalog {
     }
 
     pub fn by_number(&self, number: u64) -> Option<Place> {
-        let file =
-            self.articles_before.partition_point(|&before| before < number).checked_sub(1)?;
+        let file = self.articles_before.partition_point(|&before| before < number).checked_sub(1)?;
         let part = (number - self.articles_before[file]).try_into().ok()?;
         self.if_present(Place { file, part })
     }

@@ -44,8 +44,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     fn decode_in_chunks(bytes: &[u8], chunk: usize) -> Vec<Command> {
-        let (mut codec, mut buffer, mut commands) =
-            (CommandCodec::default(), BytesMut::new(), vec![]);
+        let (mut codec, mut buffer, mut commands) = (CommandCodec::default(), BytesMut::new(), vec![]);
         for piece in bytes.chunks(chunk) {
             buffer.extend_from_slice(piece);
             commands.extend(std::iter::from_fn(|| codec.decode(&mut buffer).unwrap()));

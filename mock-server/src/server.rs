@@ -172,13 +172,7 @@ impl Mock {
         }
     }
 
-    fn compose(
-        &self,
-        section: Section,
-        number: u64,
-        place: Place,
-        frame: &mut Frame,
-    ) -> io::Result<()> {
+    fn compose(&self, section: Section, number: u64, place: Place, frame: &mut Frame) -> io::Result<()> {
         let (file, part) = (&self.catalog.files()[place.file], place.part);
         let code = match section {
             Section::Whole => 220,

@@ -6,9 +6,10 @@ use bytesize::ByteSize;
 
 /// Reads `32MiB`, `32mib`, `1.5 GiB`, `2GB` (decimal) or a plain number of bytes.
 pub fn parse(text: &str) -> Result<NonZeroU64, String> {
-    let size: ByteSize = text.trim().parse().map_err(
-        |_| "write a number and a unit, such as 32MiB, 1.5GiB or 2GB, with a point for decimals",
-    )?;
+    let size: ByteSize = text
+        .trim()
+        .parse()
+        .map_err(|_| "write a number and a unit, such as 32MiB, 1.5GiB or 2GB, with a point for decimals")?;
     NonZeroU64::new(size.as_u64()).ok_or_else(|| "it must be 1 byte or more".to_owned())
 }
 

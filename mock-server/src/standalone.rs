@@ -27,17 +27,14 @@ pub struct Options {
 
 /// Never returns unless it fails. Prints the address once the NZBs are written.
 pub async fn serve(options: &Options, posts: Vec<Post>) -> Result<()> {
-    let listener = listen(options.listen).with_context(|| {
-        format!("cannot listen on {}; choose another address with --listen", options.listen)
-    })?;
+    let listener = listen(options.listen)
+        .with_context(|| format!("cannot listen on {}; choose another address with --listen", options.listen))?;
     let pool = Pool::new()?;
     for post in &posts {
         let path = options.nzb_dir.join(format!("{}.nzb", post.name));
         fs::create_dir_all(&options.nzb_dir)
             .and_then(|()| render_nzb(&pool, post, BufWriter::new(File::create(&path)?)))
-            .with_context(|| {
-                format!("cannot write {}; choose another folder with --nzb-dir", path.display())
-            })?;
+            .with_context(|| format!("cannot write {}; choose another folder with --nzb-dir", path.display()))?;
         println!("wrote {}", path.display());
     }
     println!("listening on {} (user {USER}, password {PASSWORD})", listener.local_addr()?);

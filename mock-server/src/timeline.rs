@@ -55,10 +55,7 @@ impl Recorder {
         Self {
             files: vec![FileTimeline::default(); files.len()],
             sent: files.iter().map(|file| vec![0; file.parts() as usize / 64 + 1]).collect(),
-            unsent: files
-                .iter()
-                .map(|file| u64::from(file.parts()) - file.missing().len() as u64)
-                .sum(),
+            unsent: files.iter().map(|file| u64::from(file.parts()) - file.missing().len() as u64).sum(),
             ..Self::default()
         }
     }

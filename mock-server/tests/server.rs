@@ -92,8 +92,7 @@ impl Client {
         let mut whole = Vec::new();
         for part in 1..=file.parts() {
             let lines = self.body(file, part);
-            let (begin, range, end) =
-                (fields(&lines[0]), fields(&lines[1]), fields(&lines[lines.len() - 1]));
+            let (begin, range, end) = (fields(&lines[0]), fields(&lines[1]), fields(&lines[lines.len() - 1]));
             let data = decode(&lines[2..lines.len() - 1]);
             assert!(lines[0].ends_with(format!(" name={}", file.name()).as_bytes()));
             assert_eq!(begin["size"], file.size().to_string());
@@ -111,10 +110,7 @@ impl Client {
 
 fn fields(line: &[u8]) -> HashMap<String, String> {
     let words = std::str::from_utf8(line).unwrap().split(' ');
-    words
-        .filter_map(|word| word.split_once('='))
-        .map(|(key, value)| (key.into(), value.into()))
-        .collect()
+    words.filter_map(|word| word.split_once('=')).map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 fn decode(lines: &[Vec<u8>]) -> Vec<u8> {
@@ -140,11 +136,8 @@ fn files_of_any_shape_decode_to_their_payload() {
     let shapes = (1..3000u32).prop_flat_map(|article| (1..=u64::from(article) * 5, Just(article)));
     let random = (0..300).map(|_| shapes.new_tree(&mut runner).unwrap().current());
     let awkward = [1, 127, 128, 129, 767_999, 768_000, 768_001].map(|size| (size, 768_000));
-    let files: Vec<_> = random
-        .chain(awkward)
-        .chain([(70 << 20, 4 << 20)])
-        .map(|(size, article)| file(size, article))
-        .collect();
+    let files: Vec<_> =
+        random.chain(awkward).chain([(70 << 20, 4 << 20)]).map(|(size, article)| file(size, article)).collect();
 
     let (pool, mut client) = (Pool::new().unwrap(), Client::logged_in(start(&files, None).1));
     for file in &files {
@@ -177,8 +170,7 @@ fn no_two_articles_are_alike_even_where_the_pool_wraps() {
 #[test]
 fn the_last_article_of_a_terabyte_is_served() {
     let huge = file(1 << 40, 768_000);
-    let lines =
-        Client::logged_in(start(std::slice::from_ref(&huge), None).1).body(&huge, huge.parts());
+    let lines = Client::logged_in(start(std::slice::from_ref(&huge), None).1).body(&huge, huge.parts());
     assert_eq!(fields(&lines[1])["end"], (1u64 << 40).to_string());
     assert_eq!(decode(&lines[2..lines.len() - 1]).len() as u64, (1 << 40) % 768_000);
 }
@@ -211,8 +203,7 @@ fn logging_in_follows_rfc_4643() {
 #[test]
 fn each_command_gets_its_code() {
     let files = [file(25, 10), file(5, 10)];
-    let (first, last, past) =
-        (files[0].message_id(1), files[1].message_id(1), files[0].message_id(4));
+    let (first, last, past) = (files[0].message_id(1), files[1].message_id(1), files[0].message_id(4));
     let mut client = Client::logged_in(start(&files, None).1);
     client.expect(&[
         ("mode reader", "201 "),
@@ -269,10 +260,7 @@ fn pipelined_requests_are_answered_in_order_and_recorded() {
     wait_for("three articles", || mock.timeline().articles_sent == 3);
 
     let seen = mock.timeline();
-    assert_eq!(
-        (seen.connections_opened, seen.peak_connections, seen.useful_connections),
-        (2, 2, 1)
-    );
+    assert_eq!((seen.connections_opened, seen.peak_connections, seen.useful_connections), (2, 2, 1));
     assert_eq!((seen.pipelining_depth, seen.repeated_requests, seen.refused_requests), (4, 1, 1));
     assert!((3 * 768_000..3 * 800_000).contains(&seen.bytes_sent));
     assert!(seen.first_connect_s.unwrap() < seen.first_request_s.unwrap());
@@ -312,19 +300,12 @@ fn the_rate_cap_is_shared_by_all_connections() {
 fn an_nzb_escapes_names_and_gives_true_sizes() {
     let file = PostedFile::new(1, "<a&b>.bin", 1500, 1000).unwrap();
     let mut nzb = Vec::new();
-    render_nzb(
-        &Pool::new().unwrap(),
-        &Post { name: "job".into(), files: vec![file.clone()] },
-        &mut nzb,
-    )
-    .unwrap();
+    render_nzb(&Pool::new().unwrap(), &Post { name: "job".into(), files: vec![file.clone()] }, &mut nzb).unwrap();
     let nzb = String::from_utf8(nzb).unwrap();
     assert!(nzb.contains("subject=\"&quot;&lt;a&amp;b&gt;.bin&quot; yEnc (1/2) 1500\""));
 
     let mut client = Client::logged_in(start(std::slice::from_ref(&file), None).1);
     let lines = client.body(&file, 2);
     let bytes: usize = lines.iter().map(|line| line.len() + 2 + usize::from(line[0] == b'.')).sum();
-    assert!(
-        nzb.contains(&format!(r#"<segment bytes="{bytes}" number="2">{}<"#, file.message_id(2)))
-    );
+    assert!(nzb.contains(&format!(r#"<segment bytes="{bytes}" number="2">{}<"#, file.message_id(2))));
 }

@@ -18,12 +18,10 @@ pub fn summarise(arguments: &Arguments, legs: &[Leg]) -> Vec<Cell> {
 }
 
 fn cell(legs: &[&Leg]) -> Cell {
-    let passed: Vec<&Leg> =
-        legs.iter().copied().filter(|leg| leg.status == Status::Passed).collect();
+    let passed: Vec<&Leg> = legs.iter().copied().filter(|leg| leg.status == Status::Passed).collect();
     // A figure that only some legs have would be a median of other legs than its neighbours.
     let sorted = |figure: fn(&Leg) -> Option<f64>| {
-        let mut values =
-            passed.iter().map(|leg| figure(leg)).collect::<Option<Vec<_>>>().unwrap_or_default();
+        let mut values = passed.iter().map(|leg| figure(leg)).collect::<Option<Vec<_>>>().unwrap_or_default();
         values.sort_by(f64::total_cmp);
         values
     };
@@ -47,9 +45,7 @@ fn cell(legs: &[&Leg]) -> Cell {
         median_elapsed_durable_s: median(&sorted(|leg| leg.elapsed_durable_s)),
         median_throughput_mib_s: median(&sorted(|leg| leg.throughput_mib_s)),
         median_cpu_s: median(&sorted(|leg| leg.resources.as_ref()?.cpu_s)),
-        median_peak_memory_bytes: median(&sorted(|leg| {
-            Some(leg.resources.as_ref()?.peak_memory_bytes? as f64)
-        })),
+        median_peak_memory_bytes: median(&sorted(|leg| Some(leg.resources.as_ref()?.peak_memory_bytes? as f64))),
     }
 }
 
@@ -76,10 +72,8 @@ mod tests {
             leg("a", Status::Passed, 2.0),
         ];
         let cells = summarise(&arguments(&["a", "b"], 3), &legs);
-        let figures: Vec<_> = cells
-            .iter()
-            .map(|c| (c.passed, c.attempted, c.median_elapsed_s, c.min_elapsed_s))
-            .collect();
+        let figures: Vec<_> =
+            cells.iter().map(|c| (c.passed, c.attempted, c.median_elapsed_s, c.min_elapsed_s)).collect();
         assert_eq!(figures, [(2, 3, Some(3.0), Some(2.0)), (0, 1, None, None)]);
         assert_eq!(cells[0].median_cpu_s, None);
     }

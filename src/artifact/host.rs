@@ -67,10 +67,9 @@ impl Host {
 impl std::fmt::Display for Engine {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Docker { version, api_version, storage_driver, cgroup_version, .. } => write!(
-                out,
-                "Docker {version} (API {api_version}, {storage_driver}, cgroup v{cgroup_version})"
-            ),
+            Self::Docker { version, api_version, storage_driver, cgroup_version, .. } => {
+                write!(out, "Docker {version} (API {api_version}, {storage_driver}, cgroup v{cgroup_version})")
+            }
             Self::Native { not_isolated } if not_isolated.is_empty() => {
                 write!(out, "local processes, each in its own network namespace and cgroup")
             }

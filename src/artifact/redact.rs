@@ -11,8 +11,7 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new(api_key: Option<&str>) -> Self {
-        let home =
-            dirs::home_dir().map(|home| home.to_string_lossy().trim_end_matches('/').to_owned());
+        let home = dirs::home_dir().map(|home| home.to_string_lossy().trim_end_matches('/').to_owned());
         Self { home: home.filter(|home| !home.is_empty()), api_key: api_key.map(str::to_owned) }
     }
 
@@ -41,8 +40,8 @@ impl Redactor {
         let (mut scrubbed, mut copied) = (String::new(), 0);
         for (start, _) in text.match_indices(home) {
             let end = start + home.len();
-            let inside_a_name = text[end..].starts_with(char::is_alphanumeric)
-                || text[..start].ends_with(char::is_alphanumeric);
+            let inside_a_name =
+                text[end..].starts_with(char::is_alphanumeric) || text[..start].ends_with(char::is_alphanumeric);
             if !inside_a_name {
                 scrubbed.extend([&text[copied..start], "~"]);
                 copied = end;
@@ -59,11 +58,7 @@ mod tests {
     #[test]
     fn the_key_and_the_home_path_go_and_lookalikes_stay() {
         let redactor = Redactor { home: Some("/root".into()), api_key: Some("s3cret".into()) };
-        let lines =
-            vec![vec!["?apikey=s3cret&a".to_owned(), "a=/root/x '/root' /rootfs /srv/root".into()]];
-        assert_eq!(
-            redactor.scrub(&lines),
-            [["?apikey=<api key>&a", "a=~/x '~' /rootfs /srv/root"]]
-        );
+        let lines = vec![vec!["?apikey=s3cret&a".to_owned(), "a=/root/x '/root' /rootfs /srv/root".into()]];
+        assert_eq!(redactor.scrub(&lines), [["?apikey=<api key>&a", "a=~/x '~' /rootfs /srv/root"]]);
     }
 }

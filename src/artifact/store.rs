@@ -27,9 +27,7 @@ impl Store {
             for attempt in 2.. {
                 match draft.persist_noclobber(&path) {
                     Ok(_) => break,
-                    Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => {
-                        draft = taken.file
-                    }
+                    Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => draft = taken.file,
                     Err(other) => return Err(other.error),
                 }
                 path = folder.join(format!("comparison_{stamp}_{attempt}.json"));
@@ -37,10 +35,7 @@ impl Store {
             Ok(path)
         };
         let path = create().with_context(|| {
-            format!(
-                "cannot write to {}; choose another folder with --results-dir",
-                folder.display()
-            )
+            format!("cannot write to {}; choose another folder with --results-dir", folder.display())
         })?;
         Ok(Self { path })
     }
@@ -60,20 +55,14 @@ fn write_json(out: &mut dyn Write, artifact: &Artifact) -> io::Result<()> {
 }
 
 /// A reader sees the old content or the new, never a part, even after a crash.
-pub fn write_atomically(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<()> {
+pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     draft_beside(path, write)
         .and_then(|draft| Ok(draft.persist(path)?))
         .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(())
 }
 
-fn draft_beside(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<NamedTempFile> {
+fn draft_beside(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<NamedTempFile> {
     let draft = tempfile::Builder::new()
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;

@@ -44,15 +44,10 @@ impl Adapter {
         if BUNDLED.get_dir(&bundled).is_none() {
             let error = input::unknown_name("client", name, &Self::bundled_names());
             let is_folder = Path::new(name).join(MAIN_FILE).exists();
-            return Err(if is_folder {
-                anyhow!("to use the folder {name}, write ./{name}")
-            } else {
-                error
-            });
+            return Err(if is_folder { anyhow!("to use the folder {name}, write ./{name}") } else { error });
         }
         Self::load(&bundled, &Path::new("clients").join(&bundled), |file| {
-            let text =
-                BUNDLED.get_file(format!("{bundled}/{file}")).and_then(|file| file.contents_utf8());
+            let text = BUNDLED.get_file(format!("{bundled}/{file}")).and_then(|file| file.contents_utf8());
             text.map(str::to_owned).with_context(|| format!("{bundled} has no {file}"))
         })
     }
@@ -63,12 +58,10 @@ impl Adapter {
 
     fn from_folder(path: &Path) -> Result<Self> {
         let folder = if path.ends_with(MAIN_FILE) { path.parent().unwrap_or(path) } else { path };
-        let absolute = folder
-            .canonicalize()
-            .with_context(|| format!("cannot open the adapter folder {}", folder.display()))?;
+        let absolute =
+            folder.canonicalize().with_context(|| format!("cannot open the adapter folder {}", folder.display()))?;
         let name = input::plain_name(&absolute.file_name().unwrap_or_default().to_string_lossy());
-        input::check_name("client's name", &name)
-            .with_context(|| format!("rename {}", folder.display()))?;
+        input::check_name("client's name", &name).with_context(|| format!("rename {}", folder.display()))?;
         Self::load(&name, folder, |file| input::read_text(&folder.join(file)))
     }
 
@@ -76,31 +69,22 @@ impl Adapter {
         let shown = |file: &str| folder.join(file).display().to_string();
         let (main, text) = (shown(MAIN_FILE), read(MAIN_FILE)?);
         let spec: Spec = input::parse_toml(&main, &text)?;
-        ensure!(
-            spec.image.is_some() || spec.program.is_some(),
-            "{main} needs an [image] or a [program] table"
-        );
+        ensure!(spec.image.is_some() || spec.program.is_some(), "{main} needs an [image] or a [program] table");
         ensure!(!spec.settings.is_empty(), "{main} needs a [settings.NAME] table");
 
         let mut files = IndexMap::from([(MAIN_FILE.to_owned(), text)]);
         for file in &spec.config_files {
-            let inside =
-                Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
-            ensure!(
-                inside && file != MAIN_FILE,
-                "{main}: config file `{file}` must be another file within the folder"
-            );
+            let inside = Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
+            ensure!(inside && file != MAIN_FILE, "{main}: config file `{file}` must be another file within the folder");
             let template = read(file)?;
-            check_template(&template)
-                .map_err(|(line, message)| anyhow!("{}:{line}: {message}", shown(file)))?;
+            check_template(&template).map_err(|(line, message)| anyhow!("{}:{line}: {message}", shown(file)))?;
             files.insert(file.clone(), template);
         }
         Ok(Self { name: name.to_owned(), spec, files })
     }
 
     pub fn program(&self) -> Result<&ProgramSpec> {
-        let missing =
-            "its adapter has no [program] table, so it runs only from an image, under Docker";
+        let missing = "its adapter has no [program] table, so it runs only from an image, under Docker";
         self.spec.program.as_ref().context(missing)
     }
 

@@ -78,12 +78,9 @@ impl Api {
         let (credentials, variables) = (&self.spec().credentials, &self.setup.variables);
         match key {
             Key::Right => self.http.build(request, Some(credentials), variables, None),
-            Key::Wrong => self.http.build(
-                request,
-                Some(credentials),
-                &with(variables, "api_key", "f".repeat(32)),
-                None,
-            ),
+            Key::Wrong => {
+                self.http.build(request, Some(credentials), &with(variables, "api_key", "f".repeat(32)), None)
+            }
             Key::Missing => self.http.build(request, None, variables, None),
         }
     }
@@ -104,34 +101,19 @@ impl Api {
 
     pub async fn version(&self) -> Result<String> {
         let call = &self.spec().version;
-        Ok(call
-            .value
-            .required(&self.call(&call.request).await?)?
-            .to_string()
-            .chars()
-            .take(100)
-            .collect())
+        Ok(call.value.required(&self.call(&call.request).await?)?.to_string().chars().take(100).collect())
     }
 
     pub fn prepare(&self, job: &Job) -> Result<Submission> {
         let variables = with(&self.setup.variables, "job", &job.name);
         let variables = with(&variables, "nzb_base64", BASE64_STANDARD.encode(&job.nzb));
         let spec = self.spec();
-        Ok(Submission(self.http.build(
-            &spec.submit.request,
-            Some(&spec.credentials),
-            &variables,
-            Some(job),
-        )?))
+        Ok(Submission(self.http.build(&spec.submit.request, Some(&spec.credentials), &variables, Some(job))?))
     }
 
     /// Returns the client's id for the job.
     pub async fn submit(&self, submission: Submission) -> Result<String> {
-        self.spec()
-            .submit
-            .id
-            .text(&self.send(submission.0).await?)?
-            .context("the reply has no job id")
+        self.spec().submit.id.text(&self.send(submission.0).await?)?.context("the reply has no job id")
     }
 
     pub async fn jobs(&self, key: Key) -> Result<Vec<JobReport>> {
@@ -140,14 +122,12 @@ impl Api {
         let report = |row: Value| {
             let variables = with(&variables, "row", row);
             let ending = if call.failed.is_true(&variables)? {
-                Some(Ending::Failed(
-                    call.reason.as_ref().map_or(Ok(None), |reason| reason.text(&variables))?,
-                ))
+                Some(Ending::Failed(call.reason.as_ref().map_or(Ok(None), |reason| reason.text(&variables))?))
             } else {
                 call.succeeded.is_true(&variables)?.then_some(Ending::Succeeded)
             };
-            let [id, state] = [&call.id, &call.state]
-                .map(|field| field.required(&variables).map(|value| value.to_string()));
+            let [id, state] =
+                [&call.id, &call.state].map(|field| field.required(&variables).map(|value| value.to_string()));
             Ok(JobReport { id: id?, state: state?, ending })
         };
         call.rows.list(&variables)?.into_iter().map(report).collect()
@@ -156,17 +136,12 @@ impl Api {
     pub async fn progress(&self, key: Key) -> Result<Progress> {
         let call = &self.spec().progress;
         let variables = self.send(self.build(&call.request, key)?).await?;
-        let number = |field: &Option<Expression>| {
-            field.as_ref().map_or(Ok(None), |field| field.number(&variables))
-        };
+        let number = |field: &Option<Expression>| field.as_ref().map_or(Ok(None), |field| field.number(&variables));
         Ok(Progress {
             state: call.state.text(&variables)?.map(|state| state.chars().take(100).collect()),
             bytes_per_second: number(&call.rate)?,
             remaining_bytes: number(&call.remaining_bytes)?,
-            queued_jobs: call
-                .queued_jobs
-                .number(&variables)?
-                .context("the adapter's `queued_jobs` gave no number")?
+            queued_jobs: call.queued_jobs.number(&variables)?.context("the adapter's `queued_jobs` gave no number")?
                 as usize,
         })
     }
@@ -174,11 +149,6 @@ impl Api {
     /// The client's own warnings, newest last.
     pub async fn diagnosis(&self) -> Result<Vec<String>> {
         let Some(call) = &self.spec().diagnosis else { return Ok(Vec::new()) };
-        Ok(call
-            .lines
-            .list(&self.call(&call.request).await?)?
-            .iter()
-            .map(Value::to_string)
-            .collect())
+        Ok(call.lines.list(&self.call(&call.request).await?)?.iter().map(Value::to_string).collect())
     }
 }

@@ -68,18 +68,9 @@ impl Entrant {
         };
         label.map(|label| input::check_name("label", label)).transpose()?;
         let adapter = Rc::new(Adapter::find(name)?);
-        let choice = std::env::var(adapter.image_variable())
-            .ok()
-            .filter(|image| !image.is_empty())
-            .map(Choice::Image);
+        let choice = std::env::var(adapter.image_variable()).ok().filter(|image| !image.is_empty()).map(Choice::Image);
         let named = named || choice.is_some();
-        Ok(Self {
-            adapter,
-            label: label.map(str::to_owned),
-            choice,
-            overrides: IndexMap::new(),
-            named,
-        })
+        Ok(Self { adapter, label: label.map(str::to_owned), choice, overrides: IndexMap::new(), named })
     }
 
     pub fn id(&self) -> String {
@@ -108,20 +99,12 @@ impl Entrant {
         };
         let candidates = || groups.iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
         let listed = candidates().find_map(|(name, group)| {
-            let known = group
-                .values
-                .keys()
-                .chain(&group.record)
-                .find(|known| known.eq_ignore_ascii_case(key))?;
+            let known = group.values.keys().chain(&group.record).find(|known| known.eq_ignore_ascii_case(key))?;
             Some((name.clone(), known.clone()))
         });
         let unlisted = || candidates().next().map(|(name, _)| (name.clone(), key.to_owned()));
-        let scalar = serde_json::from_str(text)
-            .ok()
-            .filter(|value: &Json| value.is_number() || value.is_boolean());
-        self.overrides.extend(
-            listed.or_else(unlisted).map(|place| (place, scalar.unwrap_or_else(|| text.into()))),
-        );
+        let scalar = serde_json::from_str(text).ok().filter(|value: &Json| value.is_number() || value.is_boolean());
+        self.overrides.extend(listed.or_else(unlisted).map(|place| (place, scalar.unwrap_or_else(|| text.into()))));
     }
 }
 
@@ -144,22 +127,13 @@ impl Choices {
                     Choice::Binary(executable(value)?)
                 };
                 ensure!(!value.is_empty(), "{flag} {text} has nothing after the =");
-                ensure!(
-                    entrants.iter().any(|entrant| entrant.closeness(target) > 0),
-                    unknown(flag, target)
-                );
+                ensure!(entrants.iter().any(|entrant| entrant.closeness(target) > 0), unknown(flag, target));
                 chosen.push((target, choice));
             }
         }
         for entrant in entrants.iter_mut() {
-            let closest = chosen
-                .iter()
-                .map(|(target, _)| entrant.closeness(target))
-                .max()
-                .unwrap_or(0)
-                .max(1);
-            let applying: Vec<_> =
-                chosen.iter().filter(|(target, _)| entrant.closeness(target) == closest).collect();
+            let closest = chosen.iter().map(|(target, _)| entrant.closeness(target)).max().unwrap_or(0).max(1);
+            let applying: Vec<_> = chosen.iter().filter(|(target, _)| entrant.closeness(target) == closest).collect();
             match applying[..] {
                 [] => {}
                 [(_, choice)] => (entrant.choice, entrant.named) = (Some(choice.clone()), true),
@@ -175,17 +149,11 @@ impl Choices {
             let (path, value) = split("--set", text)?;
             ensure!(!text.contains(char::is_control), "--set {text:?} must be one line");
             // Labels and keys may both have dots, so the longest known target wins.
-            let mut cuts =
-                path.rmatch_indices('.').map(|(dot, _)| (&path[..dot], &path[dot + 1..]));
-            let cut = cuts.find(|(target, key)| {
-                !key.is_empty() && entrants.iter().any(|entrant| entrant.closeness(target) > 0)
-            });
-            ensure!(
-                path.contains('.'),
-                "--set {text} needs a client's name before the key, as in NAME.KEY=VALUE"
-            );
-            let (target, key) =
-                cut.ok_or_else(|| unknown("--set", path.split('.').next().unwrap_or(path)))?;
+            let mut cuts = path.rmatch_indices('.').map(|(dot, _)| (&path[..dot], &path[dot + 1..]));
+            let cut = cuts
+                .find(|(target, key)| !key.is_empty() && entrants.iter().any(|entrant| entrant.closeness(target) > 0));
+            ensure!(path.contains('.'), "--set {text} needs a client's name before the key, as in NAME.KEY=VALUE");
+            let (target, key) = cut.ok_or_else(|| unknown("--set", path.split('.').next().unwrap_or(path)))?;
             settings.push((target, key, value));
         }
         for entrant in entrants {
@@ -201,9 +169,8 @@ impl Choices {
 }
 
 fn split<'a>(flag: &str, text: &'a str) -> Result<(&'a str, &'a str)> {
-    let (target, value) = text
-        .split_once('=')
-        .with_context(|| format!("{flag} {text} has no =; see --help for its form"))?;
+    let (target, value) =
+        text.split_once('=').with_context(|| format!("{flag} {text} has no =; see --help for its form"))?;
     Ok((target.trim(), value.trim()))
 }
 
@@ -220,23 +187,18 @@ mod tests {
 
     fn enter(names: &str, images: &[&str], settings: &[&str]) -> Result<Vec<Entrant>> {
         let owned = |texts: &[&str]| texts.iter().map(|&text| text.to_owned()).collect::<Vec<_>>();
-        let choices =
-            Choices { images: owned(images), binaries: vec![], settings: owned(settings) };
+        let choices = Choices { images: owned(images), binaries: vec![], settings: owned(settings) };
         Entrant::enter(&owned(&names.split(',').collect::<Vec<_>>()), &choices)
     }
 
     #[test]
     fn a_label_outranks_its_clients_name_in_any_order() {
-        let settings =
-            ["nzbget@v1.2.articlecache=5", "nzbget.ArticleCache=7", "b.Server1.Retention=9"];
+        let settings = ["nzbget@v1.2.articlecache=5", "nzbget.ArticleCache=7", "b.Server1.Retention=9"];
         let entrants = enter("nzbget@v1.2,NZBGet@b", &["b=two", "nzbget=one"], &settings).unwrap();
         assert!(matches!(&entrants[0].choice, Some(Choice::Image(image)) if image == "one"));
         assert!(matches!(&entrants[1].choice, Some(Choice::Image(image)) if image == "two"));
         assert_eq!(format!("{:?}", entrants[0].deviations()), r#"{"ArticleCache": "5"}"#);
-        assert_eq!(
-            format!("{:?}", entrants[1].deviations()),
-            r#"{"ArticleCache": "7", "Server1.Retention": "9"}"#
-        );
+        assert_eq!(format!("{:?}", entrants[1].deviations()), r#"{"ArticleCache": "7", "Server1.Retention": "9"}"#);
     }
 
     #[test]

@@ -28,11 +28,7 @@ pub struct Http {
 
 impl Http {
     pub fn new(address: SocketAddr) -> Result<Self> {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .redirect(Policy::none())
-            .timeout(REPLY_LIMIT)
-            .build()?;
+        let client = reqwest::Client::builder().no_proxy().redirect(Policy::none()).timeout(REPLY_LIMIT).build()?;
         Ok(Self { client, address, last: RefCell::default(), has_answered: Cell::new(false) })
     }
 
@@ -63,21 +59,16 @@ impl Http {
             (Some(json), ..) => self.client.post(url).json(&json.value(variables)?),
             (_, Some(field), Some(job)) => {
                 let nzb = Part::stream_with_length(job.nzb.clone(), job.nzb.len() as u64);
-                let nzb =
-                    nzb.file_name(format!("{}.nzb", job.name)).mime_str("application/x-nzb")?;
+                let nzb = nzb.file_name(format!("{}.nzb", job.name)).mime_str("application/x-nzb")?;
                 self.client.post(url).multipart(Form::new().part(field.clone(), nzb))
             }
             (_, _, Some(job)) if request.nzb_body => self.client.post(url).body(job.nzb.clone()),
             _ => self.client.get(url),
         };
-        for (name, value) in
-            request.query.iter().chain(credentials.iter().flat_map(|given| &given.query))
-        {
+        for (name, value) in request.query.iter().chain(credentials.iter().flat_map(|given| &given.query)) {
             builder = builder.query(&[(name, value.text(variables)?)]);
         }
-        for (name, value) in
-            request.headers.iter().chain(credentials.iter().flat_map(|given| &given.headers))
-        {
+        for (name, value) in request.headers.iter().chain(credentials.iter().flat_map(|given| &given.headers)) {
             builder = builder.header(name, value.text(variables)?);
         }
         if let Some((user, password)) = credentials.and_then(|given| given.basic.as_ref()) {
@@ -88,37 +79,23 @@ impl Http {
 
     pub async fn send(&self, request: reqwest::Request) -> Result<Json> {
         let url = request.url();
-        let body = request
-            .body()
-            .map(|body| body.as_bytes().map_or_else(|| "(multipart upload)".to_owned(), shown));
-        let target = format!(
-            "{}{}",
-            url.path(),
-            url.query().map(|query| format!("?{query}")).unwrap_or_default()
-        );
-        let asked = format!("{} {target}\n{}", request.method(), body.unwrap_or_default())
-            .trim_end()
-            .to_owned();
-        let remember =
-            |reply: String| self.last.replace(Some(Exchange { request: asked.clone(), reply }));
+        let body = request.body().map(|body| body.as_bytes().map_or_else(|| "(multipart upload)".to_owned(), shown));
+        let target = format!("{}{}", url.path(), url.query().map(|query| format!("?{query}")).unwrap_or_default());
+        let asked = format!("{} {target}\n{}", request.method(), body.unwrap_or_default()).trim_end().to_owned();
+        let remember = |reply: String| self.last.replace(Some(Exchange { request: asked.clone(), reply }));
         remember("no reply yet".to_owned());
 
         let receive = async {
-            let mut response =
-                self.client.execute(request).await.map_err(reqwest::Error::without_url)?;
+            let mut response = self.client.execute(request).await.map_err(reqwest::Error::without_url)?;
             let mut body = Vec::new();
             while let Some(chunk) = response.chunk().await? {
-                ensure!(
-                    body.len() + chunk.len() <= MAX_REPLY_BYTES,
-                    "the reply is longer than 32 MiB"
-                );
+                ensure!(body.len() + chunk.len() <= MAX_REPLY_BYTES, "the reply is longer than 32 MiB");
                 body.extend_from_slice(&chunk);
             }
             Ok((response.status(), body))
         };
-        let (status, body) = receive
-            .await
-            .inspect_err(|error| drop(remember(format!("no reply: {}", error.root_cause()))))?;
+        let (status, body) =
+            receive.await.inspect_err(|error| drop(remember(format!("no reply: {}", error.root_cause()))))?;
         self.has_answered.set(true);
         remember(format!("HTTP {status}\n{}", shown(&body)).trim_end().to_owned());
         ensure!(status.is_success(), "the client answered HTTP {status}");

@@ -25,13 +25,10 @@ impl Api {
             let reported = reported.as_object().cloned().unwrap_or_default();
             let given = &self.setup.settings[name];
 
-            let keys =
-                given.keys().chain(group.record.iter().filter(|key| !given.contains_key(*key)));
+            let keys = given.keys().chain(group.record.iter().filter(|key| !given.contains_key(*key)));
             for key in keys.filter(|key| !group.unreadable.contains(key)) {
                 let value = match group.read_as.get(key) {
-                    Some(expression) => {
-                        expression.optional(&variables)?.map(serde_json::to_value).transpose()?
-                    }
+                    Some(expression) => expression.optional(&variables)?.map(serde_json::to_value).transpose()?,
                     None => reported
                         .iter()
                         .find(|(other, _)| other.eq_ignore_ascii_case(key))
@@ -47,9 +44,7 @@ impl Api {
                     }
                     _ => {}
                 }
-                read_back
-                    .values
-                    .extend(value.map(|value| (format!("{name}.{key}"), text_of(&value))));
+                read_back.values.extend(value.map(|value| (format!("{name}.{key}"), text_of(&value))));
             }
         }
         Ok(read_back)
@@ -76,20 +71,14 @@ mod tests {
 
     #[test]
     fn spellings_may_differ_but_values_may_not() {
-        for (wanted, reported) in [
-            (json!(1), json!(true)),
-            (json!(8), json!("8")),
-            (json!("no"), json!(false)),
-            (json!(100), json!(100.0)),
-        ] {
+        for (wanted, reported) in
+            [(json!(1), json!(true)), (json!(8), json!("8")), (json!("no"), json!(false)), (json!(100), json!(100.0))]
+        {
             assert!(same(&wanted, &reported), "{wanted} {reported}");
         }
-        for (wanted, reported) in [
-            (json!(8), json!(true)),
-            (json!(0), json!("")),
-            (json!("1G"), json!("1M")),
-            (json!(0), json!(null)),
-        ] {
+        for (wanted, reported) in
+            [(json!(8), json!(true)), (json!(0), json!("")), (json!("1G"), json!("1M")), (json!(0), json!(null))]
+        {
             assert!(!same(&wanted, &reported), "{wanted} {reported}");
         }
     }

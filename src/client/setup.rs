@@ -32,12 +32,7 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn under(
-        root: impl Into<PathBuf>,
-        api_host: &str,
-        api_port: u16,
-        (uid, gid): (u32, u32),
-    ) -> Self {
+    pub fn under(root: impl Into<PathBuf>, api_host: &str, api_port: u16, (uid, gid): (u32, u32)) -> Self {
         let root = root.into();
         let download_dir = root.join("downloads");
         Self {
@@ -79,13 +74,7 @@ pub struct Server {
 
 impl Server {
     pub fn new(host: &str, port: u16, connections: u32) -> Self {
-        Self {
-            host: host.to_owned(),
-            port,
-            user: nntp_mock::USER,
-            password: nntp_mock::PASSWORD,
-            connections,
-        }
+        Self { host: host.to_owned(), port, user: nntp_mock::USER, password: nntp_mock::PASSWORD, connections }
     }
 }
 
@@ -118,8 +107,7 @@ impl Setup {
         };
         let mut settings: IndexMap<String, IndexMap<String, Json>> = IndexMap::new();
         for (name, group) in &entrant.adapter.spec.settings {
-            let values =
-                group.values.iter().map(|(key, value)| Ok((key.clone(), value.value(&variables)?)));
+            let values = group.values.iter().map(|(key, value)| Ok((key.clone(), value.value(&variables)?)));
             settings.insert(name.clone(), values.collect::<Result<_>>()?);
         }
         for ((group, key), value) in &entrant.overrides {
@@ -137,16 +125,12 @@ impl Setup {
             false => spec.image.as_ref().map(|image| (&image.args[..], &image.env)),
         };
         let table = if bare { "[program]" } else { "[image]" };
-        let (args, env) = start.with_context(|| {
-            format!("the adapter has no {table} table, which says how to start this")
-        })?;
-        let file = |name: &String| {
-            Ok((name.clone(), template::render(name, &self.adapter.files[name], variables)? + "\n"))
-        };
+        let (args, env) =
+            start.with_context(|| format!("the adapter has no {table} table, which says how to start this"))?;
+        let file =
+            |name: &String| Ok((name.clone(), template::render(name, &self.adapter.files[name], variables)? + "\n"));
         let home = variables.get_attr("config_dir")?.to_string();
-        let basics = [("HOME", home.as_str()), ("LANG", "C.UTF-8"), ("TZ", "UTC")]
-            .into_iter()
-            .filter(|_| bare);
+        let basics = [("HOME", home.as_str()), ("LANG", "C.UTF-8"), ("TZ", "UTC")].into_iter().filter(|_| bare);
         let basics = basics.map(|(name, value)| Ok((name.to_owned(), value.to_owned())));
         Ok(ClientConfig {
             files: spec.config_files.iter().map(file).collect::<Result<_>>()?,

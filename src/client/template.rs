@@ -38,11 +38,9 @@ const VARIABLES: [&str; 21] = [
 ];
 
 /// A template must not print a name that has no value.
-static TEMPLATES: LazyLock<Environment> =
-    LazyLock::new(|| environment(UndefinedBehavior::SemiStrict));
+static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| environment(UndefinedBehavior::SemiStrict));
 /// An expression may look for parts of a reply that are not there.
-static EXPRESSIONS: LazyLock<Environment> =
-    LazyLock::new(|| environment(UndefinedBehavior::Chainable));
+static EXPRESSIONS: LazyLock<Environment> = LazyLock::new(|| environment(UndefinedBehavior::Chainable));
 
 fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     let mut environment = Environment::new();
@@ -61,18 +59,15 @@ fn pairs(records: Vec<Value>, key: &str, value: &str) -> Result<Value, minijinja
 
 fn check_variables(used: HashSet<String>) -> Result<(), String> {
     match used.iter().filter(|name| !VARIABLES.contains(&name.as_str())).min() {
-        Some(name) => {
-            Err(format!("there is no variable `{name}`{}", did_you_mean(name, VARIABLES)))
-        }
+        Some(name) => Err(format!("there is no variable `{name}`{}", did_you_mean(name, VARIABLES))),
         None => Ok(()),
     }
 }
 
 /// The error has the line, counted from 1.
 pub fn check_template(source: &str) -> Result<(), (usize, String)> {
-    let template = TEMPLATES
-        .template_from_str(source)
-        .map_err(|error| (error.line().unwrap_or(1), describe(&error)))?;
+    let template =
+        TEMPLATES.template_from_str(source).map_err(|error| (error.line().unwrap_or(1), describe(&error)))?;
     check_variables(template.undeclared_variables(false)).map_err(|message| {
         let name = message.split('`').nth(1).unwrap_or_default();
         let line = source.lines().position(|line| line.contains('{') && line.contains(name));
@@ -124,9 +119,7 @@ impl TryFrom<Json> for Data {
                     None => Self::Template(source),
                 }
             }
-            Json::Array(items) => {
-                Self::List(items.into_iter().map(Self::try_from).collect::<Result<_, _>>()?)
-            }
+            Json::Array(items) => Self::List(items.into_iter().map(Self::try_from).collect::<Result<_, _>>()?),
             Json::Object(fields) => {
                 let fields = fields.into_iter().map(|(key, value)| Ok((key, value.try_into()?)));
                 Self::Map(fields.collect::<Result<_, String>>()?)
@@ -142,12 +135,9 @@ impl Data {
             Self::Literal(value) => value.clone(),
             Self::Template(source) => render(source, source, variables)?.into(),
             Self::Typed(expression) => serde_json::to_value(expression.required(variables)?)?,
-            Self::List(items) => {
-                items.iter().map(|item| item.value(variables)).collect::<Result<_>>()?
-            }
+            Self::List(items) => items.iter().map(|item| item.value(variables)).collect::<Result<_>>()?,
             Self::Map(fields) => {
-                let fields =
-                    fields.iter().map(|(key, field)| Ok((key.clone(), field.value(variables)?)));
+                let fields = fields.iter().map(|(key, field)| Ok((key.clone(), field.value(variables)?)));
                 Json::Object(fields.collect::<Result<_>>()?)
             }
         })
@@ -172,9 +162,7 @@ impl TryFrom<String> for Expression {
         if source.trim_start().starts_with("{{") {
             return Err("this is an expression, so write it without {{ and }}".to_owned());
         }
-        let compiled = EXPRESSIONS
-            .compile_expression_owned(source.clone())
-            .map_err(|error| describe(&error))?;
+        let compiled = EXPRESSIONS.compile_expression_owned(source.clone()).map_err(|error| describe(&error))?;
         check_variables(compiled.undeclared_variables(false))?;
         Ok(Self { source, compiled: Arc::new(compiled) })
     }
@@ -184,15 +172,12 @@ impl Expression {
     /// Nothing for a value that is missing or null.
     pub fn optional(&self, variables: &Value) -> Result<Option<Value>> {
         let value = self.compiled.eval(variables.clone());
-        let value = value.map_err(|error| {
-            anyhow!("the adapter's `{}` failed: {}", self.source, describe(&error))
-        })?;
+        let value = value.map_err(|error| anyhow!("the adapter's `{}` failed: {}", self.source, describe(&error)))?;
         Ok(Some(value).filter(|value| !value.is_undefined() && !value.is_none()))
     }
 
     pub fn required(&self, variables: &Value) -> Result<Value> {
-        self.optional(variables)?
-            .with_context(|| format!("the adapter's `{}` gave no value", self.source))
+        self.optional(variables)?.with_context(|| format!("the adapter's `{}` gave no value", self.source))
     }
 
     pub fn is_true(&self, variables: &Value) -> Result<bool> {
@@ -206,10 +191,7 @@ impl Expression {
 
     /// Clients often send numbers as strings.
     pub fn number(&self, variables: &Value) -> Result<Option<f64>> {
-        Ok(self
-            .text(variables)?
-            .and_then(|text| text.trim().parse().ok())
-            .filter(|number: &f64| number.is_finite()))
+        Ok(self.text(variables)?.and_then(|text| text.trim().parse().ok()).filter(|number: &f64| number.is_finite()))
     }
 
     pub fn list(&self, variables: &Value) -> Result<Vec<Value>> {

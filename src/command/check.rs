@@ -36,8 +36,7 @@ struct Step<'a> {
 
 pub async fn check(client: OneClient, venue: Venue, cancel: &CancellationToken) -> Result<bool> {
     let request = request(client, venue).map_err(wrong_call)?;
-    let Some(outcome) = crate::run::run(request, cancel).await?.filter(|_| !cancel.is_cancelled())
-    else {
+    let Some(outcome) = crate::run::run(request, cancel).await?.filter(|_| !cancel.is_cancelled()) else {
         return Ok(false);
     };
     if let Some(reason) = &outcome.artifact.clients[0].unavailable {
@@ -53,17 +52,10 @@ fn request(client: OneClient, venue: Venue) -> Result<Request> {
     let entrants = Entrant::enter(&[client.name], &client.choices)?;
     let own = [("good-job", GOOD_JOB), ("failing-job", FAILING_JOB)]
         .map(|(name, text)| Scenario::parse(name, name, text.to_owned()));
-    let declared = entrants[0]
-        .adapter
-        .spec
-        .capabilities
-        .iter()
-        .map(|capability| Scenario::find(capability.proving_scenario()));
-    let blueprints: Vec<_> = own
-        .into_iter()
-        .chain(declared)
-        .map(|scenario| Blueprint::new(scenario?, SCALE))
-        .collect::<Result<_>>()?;
+    let declared =
+        entrants[0].adapter.spec.capabilities.iter().map(|capability| Scenario::find(capability.proving_scenario()));
+    let blueprints: Vec<_> =
+        own.into_iter().chain(declared).map(|scenario| Blueprint::new(scenario?, SCALE)).collect::<Result<_>>()?;
     let arguments = Arguments {
         scenarios: blueprints.iter().map(|blueprint| blueprint.scenario.name.clone()).collect(),
         clients: vec![entrants[0].id()],
@@ -94,16 +86,12 @@ fn request(client: OneClient, venue: Venue) -> Result<Request> {
 /// Ends with the first step that broke a leg, since those after it were not tried.
 fn steps(artifact: &Artifact) -> Vec<Step<'_>> {
     let (client, good) = (&artifact.clients[0], &artifact.legs[0]);
-    let reached =
-        |phase| good.trace.iter().any(|event| event.name == phase && event.event == Edge::Start);
+    let reached = |phase| good.trace.iter().any(|event| event.name == phase && event.event == Edge::Start);
     let settings = good.config.map_or(0, |index| client.configs[index].read_back.len());
     let mut steps = Vec::new();
     for (name, passed) in [
         ("it boots and gets ready".to_owned(), reached(Phase::ConfigureServer)),
-        (
-            format!("it tells its version: {}", client.version.as_deref().unwrap_or("no")),
-            client.version.is_some(),
-        ),
+        (format!("it tells its version: {}", client.version.as_deref().unwrap_or("no")), client.version.is_some()),
         (format!("its settings are read back: {settings}"), !good.checks.is_empty()),
     ] {
         steps.push(Step::of_leg(name, good, passed));
@@ -118,16 +106,13 @@ fn steps(artifact: &Artifact) -> Vec<Step<'_>> {
         log: &[],
     }));
 
-    let proved = good
-        .validation
-        .as_ref()
-        .is_some_and(|validation| validation.matched_files == validation.expected_files);
+    let proved =
+        good.validation.as_ref().is_some_and(|validation| validation.matched_files == validation.expected_files);
     steps.push(Step::of_leg("a good job succeeds, with the right bytes".to_owned(), good, proved));
     if let Some(server) = good.server.as_ref().filter(|_| proved) {
         let used = server.timeline.useful_connections;
         // A client may leave some unused. Only more shows that the setting does not reach it.
-        let problem = (used > CONNECTIONS.into())
-            .then(|| "check the setting that takes server.connections".to_owned());
+        let problem = (used > CONNECTIONS.into()).then(|| "check the setting that takes server.connections".to_owned());
         steps.push(Step {
             name: format!("it keeps to its {CONNECTIONS} connections: the mock saw {used}"),
             problem,
@@ -153,17 +138,12 @@ impl<'a> Step<'a> {
 
     fn describe(&self) -> String {
         let Some(problem) = &self.problem else { return format!("ok      {}", self.name) };
-        let exchange = self
-            .exchange
-            .into_iter()
-            .flat_map(|call| [("request: ", &call.request), ("reply:   ", &call.reply)]);
-        let details = [("", problem)]
-            .into_iter()
-            .chain(exchange)
-            .chain(self.log.iter().map(|line| ("log:     ", line)));
+        let exchange =
+            self.exchange.into_iter().flat_map(|call| [("request: ", &call.request), ("reply:   ", &call.reply)]);
+        let details =
+            [("", problem)].into_iter().chain(exchange).chain(self.log.iter().map(|line| ("log:     ", line)));
         let lines = details.flat_map(|(heading, text)| {
-            text.lines()
-                .map(move |line| format!("\n        {heading}{}", crate::progress::printable(line)))
+            text.lines().map(move |line| format!("\n        {heading}{}", crate::progress::printable(line)))
         });
         format!("FAILED  {}{}", self.name, lines.collect::<String>())
     }

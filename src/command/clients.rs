@@ -14,10 +14,8 @@ use crate::runtime::{self, Runtime};
 
 /// Each bundled client, with what it would run from or why it cannot.
 pub async fn survey(runtime: &dyn Runtime) -> Result<Vec<(Entrant, Result<String>)>> {
-    let entrants = Adapter::bundled_names()
-        .into_iter()
-        .map(|name| Entrant::parse(name, false))
-        .collect::<Result<Vec<_>>>()?;
+    let entrants =
+        Adapter::bundled_names().into_iter().map(|name| Entrant::parse(name, false)).collect::<Result<Vec<_>>>()?;
     let findings = join_all(entrants.iter().map(|entrant| runtime.survey(entrant))).await;
     Ok(entrants.into_iter().zip(findings).collect())
 }
@@ -26,11 +24,7 @@ pub async fn list(kind: runtime::Kind) -> Result<()> {
     let runtime = runtime::choose(kind).await?;
     let rows = survey(&*runtime).await?.into_iter().map(|(entrant, finding)| {
         let by_default = if ROLES.default.contains(&entrant.id()) { "yes" } else { "no" };
-        [
-            entrant.id(),
-            by_default.to_owned(),
-            finding.unwrap_or_else(|error| format!("unavailable: {error:#}")),
-        ]
+        [entrant.id(), by_default.to_owned(), finding.unwrap_or_else(|error| format!("unavailable: {error:#}"))]
     });
     print(format!(
         "Runtime: {}\n\n{}",
@@ -45,26 +39,16 @@ pub fn new(folder: &Path, like: Option<&str>) -> Result<()> {
     input::check_name("client's name", &name).map_err(wrong_call)?;
     let model = Adapter::find(like.unwrap_or(&ROLES.self_test)).map_err(wrong_call)?;
     if folder.exists() {
-        return Err(wrong_call(format!(
-            "{} exists already; choose another name",
-            folder.display()
-        )));
+        return Err(wrong_call(format!("{} exists already; choose another name", folder.display())));
     }
     for (file, text) in &model.files {
-        let (path, text) = (
-            folder.join(file),
-            if file == MAIN_FILE { renamed(text, &name)? } else { text.clone() },
-        );
-        let written = fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, text));
+        let (path, text) = (folder.join(file), if file == MAIN_FILE { renamed(text, &name)? } else { text.clone() });
+        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
         written.with_context(|| format!("cannot write {}", path.display()))?;
         print(format!("wrote {}", path.display()));
     }
-    let shown = if folder.is_absolute() || folder.starts_with(".") {
-        folder.to_owned()
-    } else {
-        Path::new(".").join(folder)
-    };
+    let shown =
+        if folder.is_absolute() || folder.starts_with(".") { folder.to_owned() } else { Path::new(".").join(folder) };
     print(format!(
         "Edit it, then: nntp-bench clients check {} --binary {name}=PATH (or --image {name}=REF)",
         shown.display()

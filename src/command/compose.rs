@@ -23,22 +23,12 @@ use crate::scenario::Scale;
 const SCENARIO: &str = "raw";
 const CONNECTIONS: u32 = 8;
 
-pub async fn compose(
-    client: OneClient,
-    folder: &Path,
-    size: NonZeroU64,
-    cancel: &CancellationToken,
-) -> Result<bool> {
+pub async fn compose(client: OneClient, folder: &Path, size: NonZeroU64, cancel: &CancellationToken) -> Result<bool> {
     let entrant = Entrant::enter(&[client.name], &client.choices).map_err(wrong_call)?.remove(0);
     if folder.exists() {
-        return Err(wrong_call(format!(
-            "{} exists already; remove it, or choose another --dir",
-            folder.display()
-        )));
+        return Err(wrong_call(format!("{} exists already; remove it, or choose another --dir", folder.display())));
     }
-    let mut docker = Docker::connect()
-        .await?
-        .map_err(|absent| anyhow::anyhow!("{absent}; the fixture needs one"))?;
+    let mut docker = Docker::connect().await?.map_err(|absent| anyhow::anyhow!("{absent}; the fixture needs one"))?;
     let write = async {
         docker.claim(Needs::default()).await?;
         let Some(supply) = cancel.run_until_cancelled(docker.provide(&entrant)).await else {
@@ -51,13 +41,7 @@ pub async fn compose(
     written.map(|()| true)
 }
 
-fn write_project(
-    entrant: &Entrant,
-    supply: &Supply,
-    helper_image: &str,
-    folder: &Path,
-    size_bytes: u64,
-) -> Result<()> {
+fn write_project(entrant: &Entrant, supply: &Supply, helper_image: &str, folder: &Path, size_bytes: u64) -> Result<()> {
     let (api, api_key) = (&entrant.adapter.spec.api, new_api_key());
     // The client writes into the project's folder, as the user who can then delete it.
     let places = Places::under("/", "0.0.0.0", api.port, (geteuid().as_raw(), getegid().as_raw()));
@@ -72,16 +56,14 @@ fn write_project(
         .with_context(|| format!("cannot make {}", folder.display()))?;
     here.install(&config)?;
     let nzb = folder.join("job.nzb");
-    let blueprint =
-        run::blueprints(&[SCENARIO.to_owned()], Scale { size_bytes, jobs: 1, seed: 1 })?.remove(0);
+    let blueprint = run::blueprints(&[SCENARIO.to_owned()], Scale { size_bytes, jobs: 1, seed: 1 })?.remove(0);
     render_nzb(&Pool::new()?, &blueprint.posts[0], BufWriter::new(File::create(&nzb)?))?;
 
     let mut environment = Environment::new();
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
     // JSON is YAML, and Compose would take a lone `$` for a variable.
-    environment.add_filter("quoted", |value: Value| {
-        serde_json::to_string(&value).unwrap_or_default().replace('$', "$$")
-    });
+    environment
+        .add_filter("quoted", |value: Value| serde_json::to_string(&value).unwrap_or_default().replace('$', "$$"));
     let host_port = if api.host_port == 0 { api.port } else { api.host_port };
     let variables = context! {
         helper_image, host_port, size_bytes,
@@ -95,10 +77,7 @@ fn write_project(
         config => Value::from(Serde(&config)),
     };
     let project = folder.join("compose.yaml");
-    fs::write(
-        &project,
-        environment.render_str(include_str!("../../compose/fixture.yaml.j2"), variables)? + "\n",
-    )?;
+    fs::write(&project, environment.render_str(include_str!("../../compose/fixture.yaml.j2"), variables)? + "\n")?;
     print(format!(
         "Start it:  docker compose -f {0} up -d\nAPI:       http://127.0.0.1:{host_port}, key {api_key}\n\
          NZB:       {1}\nStop it:   docker compose -f {0} down",

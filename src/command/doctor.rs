@@ -51,12 +51,8 @@ pub async fn doctor(venue: Venue) -> Result<bool> {
         Ok(claim) => {
             check_disk(&mut findings, &claim.storage);
             match runtime.accounting().await {
-                Ok(Cgroup::V1 { .. }) => {
-                    findings.add(Verdict::Ok, "cgroups", "v1 counters can be read")
-                }
-                Ok(Cgroup::V2(_)) => {
-                    findings.add(Verdict::Ok, "cgroups", "v2 counters can be read")
-                }
+                Ok(Cgroup::V1 { .. }) => findings.add(Verdict::Ok, "cgroups", "v1 counters can be read"),
+                Ok(Cgroup::V2(_)) => findings.add(Verdict::Ok, "cgroups", "v2 counters can be read"),
                 Err(error) => findings.add(Verdict::Warning, "cgroups", format!("{error:#}")),
             }
         }
@@ -88,18 +84,15 @@ fn check_engine(findings: &mut Findings, engine: &Engine, asked: runtime::Kind) 
 }
 
 fn check_disk(findings: &mut Findings, storage: &Storage) {
-    let (free, filesystem) = (
-        size::display(storage.free_bytes),
-        storage.filesystem.as_deref().unwrap_or("an unknown filesystem"),
-    );
+    let (free, filesystem) =
+        (size::display(storage.free_bytes), storage.filesystem.as_deref().unwrap_or("an unknown filesystem"));
     let (verdict, advice) = match filesystem {
         _ if storage.free_bytes < USUAL_DISK_NEED => {
             (Verdict::Problem, "; a default run needs 3 GiB, so lower --size or use --work-dir")
         }
-        "tmpfs" => (
-            Verdict::Warning,
-            "; downloads there count as the client's memory, so choose a disk with --work-dir",
-        ),
+        "tmpfs" => {
+            (Verdict::Warning, "; downloads there count as the client's memory, so choose a disk with --work-dir")
+        }
         _ => (Verdict::Ok, ""),
     };
     findings.add(verdict, "disk", format!("{free} free on {filesystem}{advice}"));
@@ -122,8 +115,7 @@ async fn check_clients(findings: &mut Findings, runtime: &dyn Runtime) -> Result
             );
         }
         let helpers = spec.program.iter().flat_map(find_helpers);
-        let missing: Vec<_> =
-            helpers.filter(|(_, path)| path.is_none()).map(|(helper, _)| helper).collect();
+        let missing: Vec<_> = helpers.filter(|(_, path)| path.is_none()).map(|(helper, _)| helper).collect();
         if !missing.is_empty() {
             let when = if is_native { "" } else { " before you use --binary" };
             findings.add(

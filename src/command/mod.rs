@@ -35,10 +35,7 @@ pub fn main() -> ExitCode {
 
 fn run_to_the_end(command: Command) -> ExitCode {
     let cancel = CancellationToken::new();
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .expect("a runtime can be made");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime can be made");
     let code = exit_code(runtime.block_on(async {
         cancel_on_signal(cancel.clone())?;
         dispatch(command, &cancel).await
@@ -77,9 +74,7 @@ fn cancel_on_signal(cancel: CancellationToken) -> Result<()> {
 async fn dispatch(command: Command, cancel: &CancellationToken) -> Result<bool> {
     match command {
         Command::Run(args) => run::run(*args, cancel).await,
-        Command::Clients(ClientsCommand::Check { client, venue }) => {
-            check::check(client, venue, cancel).await
-        }
+        Command::Clients(ClientsCommand::Check { client, venue }) => check::check(client, venue, cancel).await,
         Command::Clients(ClientsCommand::Compose { client, dir, size }) => {
             compose::compose(client, &dir, size, cancel).await
         }
@@ -93,9 +88,7 @@ async fn dispatch_simple(command: Command) -> Result<()> {
     match command {
         Command::Report(args) => report(args),
         Command::Clients(ClientsCommand::List { runtime }) => clients::list(runtime).await,
-        Command::Clients(ClientsCommand::New { name, like }) => {
-            clients::new(&name, like.as_deref())
-        }
+        Command::Clients(ClientsCommand::New { name, like }) => clients::new(&name, like.as_deref()),
         Command::Scenarios => scenarios(),
         Command::Mock(args) => mock(args).await,
         Command::Sidecar => {
@@ -125,17 +118,12 @@ fn report(ReportArgs { file, format: Format::Html, output }: ReportArgs) -> Resu
 }
 
 fn scenarios() -> Result<()> {
-    let rows =
-        Scenario::bundled()?.into_iter().map(|scenario| [scenario.name, scenario.spec.description]);
+    let rows = Scenario::bundled()?.into_iter().map(|scenario| [scenario.name, scenario.spec.description]);
     print(terminal::table(["scenario", "what it is"], rows, 0..0));
     Ok(())
 }
 
 async fn mock(MockArgs { options, scenarios, workload }: MockArgs) -> Result<()> {
     let blueprints = run::blueprints(&scenarios, workload.scale()).map_err(wrong_call)?;
-    standalone::serve(
-        &options,
-        blueprints.into_iter().flat_map(|blueprint| blueprint.posts).collect(),
-    )
-    .await
+    standalone::serve(&options, blueprints.into_iter().flat_map(|blueprint| blueprint.posts).collect()).await
 }

@@ -25,27 +25,20 @@ pub async fn run(args: RunArgs, cancel: &CancellationToken) -> Result<bool> {
         print(describe_plan(&request));
         return Ok(true);
     }
-    let Some(Outcome { artifact, files, wanted_absent }) = crate::run::run(request, cancel).await?
-    else {
+    let Some(Outcome { artifact, files, wanted_absent }) = crate::run::run(request, cancel).await? else {
         return Ok(false);
     };
     print(format!("\n{}\n", terminal::summary(&artifact)));
     files.iter().for_each(|file| print(file.display()));
 
     let any = |statuses: &[Status]| artifact.legs.iter().any(|leg| statuses.contains(&leg.status));
-    Ok(any(&[Status::Passed])
-        && !any(&[Status::Failed, Status::Timeout, Status::Error])
-        && !wanted_absent)
+    Ok(any(&[Status::Passed]) && !any(&[Status::Failed, Status::Timeout, Status::Error]) && !wanted_absent)
 }
 
 fn request(args: RunArgs) -> Result<Request> {
     let entrants = Entrant::enter(&listed("--clients", &args.clients)?, &args.choices)?;
     let blueprints = blueprints(&args.scenarios, args.workload.scale())?;
-    let connections = if args.connection_limits.is_empty() {
-        vec![args.connections]
-    } else {
-        args.connection_limits
-    };
+    let connections = if args.connection_limits.is_empty() { vec![args.connections] } else { args.connection_limits };
     let arguments = Arguments {
         scenarios: blueprints.iter().map(|blueprint| blueprint.scenario.name.clone()).collect(),
         clients: entrants.iter().map(Entrant::id).collect(),
@@ -79,12 +72,8 @@ fn request(args: RunArgs) -> Result<Request> {
 
 /// Spaces and a stray comma do no harm, but a list of nothing is a mistake.
 fn listed(flag: &str, items: &[String]) -> Result<Vec<String>> {
-    let names: Vec<_> =
-        items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect();
-    ensure!(
-        items.is_empty() || !names.is_empty(),
-        "{flag} is empty; give it a name, or leave it out"
-    );
+    let names: Vec<_> = items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect();
+    ensure!(items.is_empty() || !names.is_empty(), "{flag} is empty; give it a name, or leave it out");
     Ok(names)
 }
 
@@ -93,11 +82,7 @@ pub fn blueprints(names: &[String], scale: Scale) -> Result<Vec<Blueprint>> {
     for name in listed("--scenarios", names)? {
         let scenario = Scenario::find(&name)?;
         let is_new = blueprints.iter().all(|other| other.scenario.name != scenario.name);
-        ensure!(
-            is_new,
-            "two scenarios are named {}; leave one out, or rename its file",
-            scenario.name
-        );
+        ensure!(is_new, "two scenarios are named {}; leave one out, or rename its file", scenario.name);
         blueprints.push(Blueprint::new(scenario, scale)?);
     }
     Ok(blueprints)
@@ -106,9 +91,8 @@ pub fn blueprints(names: &[String], scale: Scale) -> Result<Vec<Blueprint>> {
 /// It must exist, or a typing mistake would send the downloads to some other disk.
 pub fn work_dir(folder: &Path) -> Result<PathBuf> {
     let absolute = folder.canonicalize().ok().filter(|folder| folder.is_dir());
-    let absolute = absolute.with_context(|| {
-        format!("--work-dir {} is not a folder; make it first", folder.display())
-    })?;
+    let absolute =
+        absolute.with_context(|| format!("--work-dir {} is not a folder; make it first", folder.display()))?;
     ensure!(
         !absolute.to_string_lossy().contains(':'),
         "--work-dir cannot have a colon in its path; choose another folder"
@@ -129,8 +113,9 @@ fn describe_plan(Request { arguments, blueprints, .. }: &Request) -> String {
         ]
     });
     let disk = size::display(blueprints.iter().map(Blueprint::disk_needed).max().unwrap_or(0));
-    let table =
-        terminal::table(["leg", "round", "scenario", "client", "conns", "payload"], rows, 4..6);
+    let table = terminal::table(["leg", "round", "scenario", "client", "conns", "payload"], rows, 4..6);
     let balance = plan::balance_note(arguments.clients.len(), arguments.rounds).unwrap_or_default();
-    format!("{table}\n\n{} legs, if every client is available; they need {disk} of free disk. {balance}", plan.len()).trim_end().to_owned()
+    format!("{table}\n\n{} legs, if every client is available; they need {disk} of free disk. {balance}", plan.len())
+        .trim_end()
+        .to_owned()
 }

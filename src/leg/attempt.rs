@@ -56,12 +56,7 @@ impl Attempt<'_> {
     }
 
     /// The client has said that it is done. Nothing that it does from here on may help it.
-    async fn finish(
-        &mut self,
-        race: &Race,
-        mut end: Interval,
-        sandbox: &mut dyn Sandbox,
-    ) -> Result<(), Fault> {
+    async fn finish(&mut self, race: &Race, mut end: Interval, sandbox: &mut dyn Sandbox) -> Result<(), Fault> {
         let Self { rig, entry: &Entry { fixture, .. }, trace, .. } = *self;
         let (Rig { probe, places, .. }, counters) = (rig, race.profiler.stop());
         let _phase = trace.open(Phase::ValidateOutput);
@@ -71,11 +66,8 @@ impl Attempt<'_> {
             timeout(EXIT_DELAY, sandbox.exit()).await.map_err(|_| error)??;
         }
         let mut durable = durable?;
-        if let Some(written) =
-            probe.write_after(&places.complete_dir, fixture.expected_sizes(), end.by).await?
-        {
-            (end, durable) =
-                (Interval { after: end.by, by: written }, probe.sync(&places.download_dir).await?);
+        if let Some(written) = probe.write_after(&places.complete_dir, fixture.expected_sizes(), end.by).await? {
+            (end, durable) = (Interval { after: end.by, by: written }, probe.sync(&places.download_dir).await?);
         }
 
         let footprint = probe.footprint(&places.download_dir).await?.0;
@@ -88,8 +80,7 @@ impl Attempt<'_> {
 
         let hashing = Instant::now();
         let found = probe.hash(&places.complete_dir, fixture.expected_sizes()).await?;
-        let (validation, verdict) =
-            validate::validate(&fixture.expected, &found, hashing.elapsed().as_secs_f64());
+        let (validation, verdict) = validate::validate(&fixture.expected, &found, hashing.elapsed().as_secs_f64());
         self.leg.validation = Some(validation);
         if let Err(fault) = verdict {
             return Err(self.full_disk().await.unwrap_or(fault));
@@ -105,20 +96,11 @@ impl Attempt<'_> {
                 ("a submitted job shows in the queue", race.seen_in_queue.get()),
                 ("a finished job shows in the history", race.reported.is_some()),
             ] {
-                self.leg.checks.push(crate::artifact::Check {
-                    name: name.to_owned(),
-                    passed,
-                    exchange: None,
-                });
+                self.leg.checks.push(crate::artifact::Check { name: name.to_owned(), passed, exchange: None });
             }
         }
-        let failed: Vec<_> = self
-            .leg
-            .checks
-            .iter()
-            .filter(|check| !check.passed)
-            .map(|check| check.name.as_str())
-            .collect();
+        let failed: Vec<_> =
+            self.leg.checks.iter().filter(|check| !check.passed).map(|check| check.name.as_str()).collect();
         if failed.is_empty() {
             Ok(())
         } else {
@@ -127,20 +109,13 @@ impl Attempt<'_> {
     }
 
     /// Keeps what can still be learnt about a leg that went wrong, and looks for the deeper cause.
-    async fn examine(
-        &mut self,
-        mut fault: Fault,
-        race: Option<&Race>,
-        sandbox: &dyn Sandbox,
-    ) -> Fault {
+    async fn examine(&mut self, mut fault: Fault, race: Option<&Race>, sandbox: &dyn Sandbox) -> Fault {
         let Self { rig, entry, .. } = *self;
         self.leg.last_exchange = rig.api.last_exchange();
         if let Some(race) = race {
             let (resources, samples) = race.profiler.results(race.profiler.stop());
             (self.leg.resources, self.leg.samples) = (Some(resources), samples);
-            if let Err(error) =
-                record::record_race(self.leg, (rig, entry.fixture), race, None).await
-            {
+            if let Err(error) = record::record_race(self.leg, (rig, entry.fixture), race, None).await {
                 return error.into();
             }
             if fault.status == Status::Timeout {
@@ -150,9 +125,7 @@ impl Attempt<'_> {
         if let Ok(Ok(exit)) = timeout(EXIT_DELAY, sandbox.exit()).await {
             fault = self.crash(exit);
             self.findings.keep_output(sandbox, self.stage).await;
-            fault.reason.extend(
-                self.findings.output.last().map(|line| format!("; its last words: {line}")),
-            );
+            fault.reason.extend(self.findings.output.last().map(|line| format!("; its last words: {line}")));
         } else if let Ok(Ok(warnings)) = timeout(DIAGNOSIS_LIMIT, rig.api.diagnosis()).await {
             fault.reason.extend(warnings.last().map(|line| format!("; its last warning: {line}")));
         }
@@ -171,19 +144,16 @@ impl Attempt<'_> {
 
     async fn full_disk(&self) -> Option<Fault> {
         let free = self.rig.probe.storage(&self.rig.places.download_dir).await.ok()?.free_bytes;
-        (free < FULL_DISK_BYTES).then(|| {
-            Fault::error("the disk filled up; free some space, or choose another with --work-dir")
-        })
+        (free < FULL_DISK_BYTES)
+            .then(|| Fault::error("the disk filled up; free some space, or choose another with --work-dir"))
     }
 }
 
 /// How far a leg that timed out had come.
 fn standstill(leg: &Leg, race: &Race, nzb_bytes: u64) -> String {
     let served = leg.server.as_ref().map_or(0, |server| server.timeline.bytes_sent);
-    let state =
-        race.profiler.gauges().queue_state.map(|state| format!(", and its state was {state}"));
-    let polls =
-        race.clock.poll_error.as_ref().map(|error| format!("; the last poll failed: {error}"));
+    let state = race.profiler.gauges().queue_state.map(|state| format!(", and its state was {state}"));
+    let polls = race.clock.poll_error.as_ref().map(|error| format!("; the last poll failed: {error}"));
     format!(
         "; it had fetched {}%{}{}",
         100 * served / nzb_bytes.max(1),

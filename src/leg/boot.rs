@@ -27,23 +27,14 @@ pub async fn boot(
     drop(phase);
 
     let _phase = trace.open(Phase::ConfigureServer);
-    let version = rig
-        .api
-        .version()
-        .await
-        .map_err(|error| error.context("cannot read the client's version"))?;
+    let version = rig.api.version().await.map_err(|error| error.context("cannot read the client's version"))?;
     findings.version = Some(printable(&version));
-    let read_back = rig
-        .api
-        .read_settings()
-        .await
-        .map_err(|error| error.context("cannot read the client's settings"))?;
+    let read_back =
+        rig.api.read_settings().await.map_err(|error| error.context("cannot read the client's settings"))?;
     findings.config.get_or_insert_default().read_back = read_back.values;
     match &read_back.differences[..] {
         [] => Ok(()),
-        differences => {
-            Err(Fault::error(format!("settings did not stick: {}", differences.join("; "))))
-        }
+        differences => Err(Fault::error(format!("settings did not stick: {}", differences.join("; ")))),
     }
 }
 
@@ -54,27 +45,20 @@ async fn await_ready(rig: &Rig, limit: Duration) -> Result<(), Fault> {
         while first_answer.is_none_or(|at: Instant| at.elapsed() < ANSWERING_LIMIT) {
             match rig.api.is_ready().await {
                 Ok(true) => return true,
-                Ok(false) => {
-                    obstacle = "it answers, but the adapter's `when` does not hold".to_owned()
-                }
+                Ok(false) => obstacle = "it answers, but the adapter's `when` does not hold".to_owned(),
                 Err(error) => obstacle = error.root_cause().to_string(),
             }
             if rig.api.has_answered() {
                 first_answer.get_or_insert_with(Instant::now);
             }
-            sleep(
-                (started.elapsed() / 20)
-                    .clamp(Duration::from_millis(5), Duration::from_millis(100)),
-            )
-            .await;
+            sleep((started.elapsed() / 20).clamp(Duration::from_millis(5), Duration::from_millis(100))).await;
         }
         false
     };
     match timeout(limit, ask).await {
         Ok(true) => Ok(()),
-        _ => Err(Fault::timeout(format!(
-            "the client was not ready after {} s: {obstacle}",
-            started.elapsed().as_secs()
-        ))),
+        _ => {
+            Err(Fault::timeout(format!("the client was not ready after {} s: {obstacle}", started.elapsed().as_secs())))
+        }
     }
 }

@@ -57,13 +57,7 @@ impl Clock {
 
     /// `submitted` is when the request set out.
     pub fn watch(&mut self, id: String, submitted: Instant) {
-        self.jobs.push(WatchedJob {
-            id,
-            submitted,
-            state: None,
-            ended: None,
-            last_unfinished: submitted,
-        });
+        self.jobs.push(WatchedJob { id, submitted, state: None, ended: None, last_unfinished: submitted });
     }
 
     /// Polls until every job has ended, or one has ended in a way that is `decisive`. Returns when
@@ -81,8 +75,7 @@ impl Clock {
             self.record(reply, asked, answered);
 
             let endings = || self.jobs.iter().filter_map(|job| job.ended.as_ref());
-            if endings().count() == self.jobs.len() || endings().any(|(ending, _)| decisive(ending))
-            {
+            if endings().count() == self.jobs.len() || endings().any(|(ending, _)| decisive(ending)) {
                 let after = endings().map(|(_, when)| when.after).max().unwrap_or(self.start);
                 return Interval { after, by: answered };
             }
@@ -101,9 +94,7 @@ impl Clock {
         self.poll_error = reply.as_ref().err().map(|error| format!("{error:#}"));
         let Ok(mut reports) = reply else { return self.failed_polls += 1 };
         // A client may list a job twice. The later row wins, so a failure outranks a success.
-        reports.sort_by_key(|report| {
-            report.ending.as_ref().map(|ending| *ending != Ending::Succeeded)
-        });
+        reports.sort_by_key(|report| report.ending.as_ref().map(|ending| *ending != Ending::Succeeded));
         let reports: HashMap<_, _> = reports.iter().map(|report| (&report.id, report)).collect();
         for job in &mut self.jobs {
             let report = reports.get(&job.id);
@@ -115,10 +106,7 @@ impl Clock {
                 (None, Some(_)) => {}
                 (Some(Some(ending)), Some((earlier, _))) if ending == earlier => {}
                 (Some(Some(ending)), _) => {
-                    job.ended = Some((
-                        ending.clone(),
-                        Interval { after: job.last_unfinished, by: answered },
-                    ))
+                    job.ended = Some((ending.clone(), Interval { after: job.last_unfinished, by: answered }))
                 }
                 (None | Some(None), _) => (job.ended, job.last_unfinished) = (None, asked),
             }
@@ -166,20 +154,13 @@ mod tests {
     async fn the_true_end_lies_within_the_stated_uncertainty_with_or_without_a_hint() {
         for done in [1, 333, 1_001, 7_777, 123_456].map(ms) {
             for hint_at in [Some(done * 9 / 10), Some(done), None] {
-                let (clock, end) = time(&["a"], hint_at, |now| {
-                    Ok(vec![report("a", (now >= done).then_some(Ending::Succeeded))])
-                })
-                .await;
-                assert!(
-                    (end.after..=end.by).contains(&(clock.start + done)),
-                    "{done:?} {hint_at:?}"
-                );
+                let (clock, end) =
+                    time(&["a"], hint_at, |now| Ok(vec![report("a", (now >= done).then_some(Ending::Succeeded))]))
+                        .await;
+                assert!((end.after..=end.by).contains(&(clock.start + done)), "{done:?} {hint_at:?}");
                 if hint_at.is_some() {
                     let error = end.by - (clock.start + done);
-                    assert!(
-                        error <= FAST.max(done / 200) + 2 * LATENCY,
-                        "{done:?} {hint_at:?}: {error:?}"
-                    );
+                    assert!(error <= FAST.max(done / 200) + 2 * LATENCY, "{done:?} {hint_at:?}: {error:?}");
                 }
             }
         }
@@ -187,10 +168,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_long_download_is_polled_rarely() {
-        let (clock, _) = time(&["a"], None, |now| {
-            Ok(vec![report("a", (now > ms(600_000)).then_some(Ending::Succeeded))])
-        })
-        .await;
+        let (clock, _) =
+            time(&["a"], None, |now| Ok(vec![report("a", (now > ms(600_000)).then_some(Ending::Succeeded))])).await;
         assert!(clock.polls < 450, "{}", clock.polls);
     }
 
@@ -207,11 +186,7 @@ mod tests {
             _ => Ok(vec![report("a", Some(Ending::Succeeded))]),
         })
         .await;
-        assert!(
-            (1.0..1.3).contains(
-                &(clock.jobs[1].ended.as_ref().unwrap().1.by - clock.start).as_secs_f64()
-            )
-        );
+        assert!((1.0..1.3).contains(&(clock.jobs[1].ended.as_ref().unwrap().1.by - clock.start).as_secs_f64()));
         assert!(end.seconds() > 3.0 && clock.failed_polls > 0 && clock.poll_error.is_none());
     }
 

@@ -22,10 +22,7 @@ impl Fault {
     }
 
     pub fn interrupted() -> Self {
-        Self {
-            status: Status::Interrupted,
-            reason: "the run was interrupted during this leg".to_owned(),
-        }
+        Self { status: Status::Interrupted, reason: "the run was interrupted during this leg".to_owned() }
     }
 }
 

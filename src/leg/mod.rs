@@ -69,24 +69,15 @@ impl Stage<'_> {
     pub async fn run(&self, entry: &Entry<'_>, leg: &mut Leg) -> Findings {
         let (trace, api_key) = (Trace::new(self.print_trace), new_api_key());
         let (mut sandbox, mut findings) = (self.runtime.sandbox(), Findings::default());
-        (leg.started_at, leg.start_delay_s) =
-            (Some(jiff::Timestamp::now()), entry.start_delay.as_secs_f64());
+        (leg.started_at, leg.start_delay_s) = (Some(jiff::Timestamp::now()), entry.start_delay.as_secs_f64());
 
         let outcome = match Rig::build(self, entry, &mut *sandbox, &api_key, &trace).await {
             Ok(rig) => {
-                (leg.api_transport, findings.config) =
-                    (Some(rig.transport), Some(rig.config.clone()));
+                (leg.api_transport, findings.config) = (Some(rig.transport), Some(rig.config.clone()));
                 trace.note(&format!("API on http://{}, key {api_key}", rig.loopback));
-                Attempt {
-                    stage: self,
-                    entry,
-                    rig: &rig,
-                    trace: &trace,
-                    leg,
-                    findings: &mut findings,
-                }
-                .conduct(&mut *sandbox)
-                .await
+                Attempt { stage: self, entry, rig: &rig, trace: &trace, leg, findings: &mut findings }
+                    .conduct(&mut *sandbox)
+                    .await
             }
             Err(error) => {
                 findings.fatal = error.downcast_ref::<NoRoute>().map(NoRoute::to_string);
@@ -95,8 +86,7 @@ impl Stage<'_> {
         };
         findings.keep_output(&*sandbox, self).await;
         if let Err(error) = trace.during(Phase::Teardown, sandbox.remove()).await {
-            findings.fatal =
-                Some(format!("a leg could not be cleared away ({error:#}); try nntp-bench clean"));
+            findings.fatal = Some(format!("a leg could not be cleared away ({error:#}); try nntp-bench clean"));
         }
 
         (leg.status, leg.reason) = match outcome {
@@ -119,12 +109,7 @@ impl Findings {
             && self.output.is_empty()
             && let Ok(output) = sandbox.output(wanted).await
         {
-            self.output = String::from_utf8_lossy(&output)
-                .lines()
-                .rev()
-                .take(wanted)
-                .map(printable)
-                .collect();
+            self.output = String::from_utf8_lossy(&output).lines().rev().take(wanted).map(printable).collect();
             self.output.reverse();
         }
     }

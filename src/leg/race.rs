@@ -39,12 +39,7 @@ impl Race {
         rig: &Rig,
         trace: &Trace,
     ) -> Result<(Self, Vec<Submission>), Fault> {
-        let submissions = entry
-            .fixture
-            .jobs
-            .iter()
-            .map(|job| rig.api.prepare(job))
-            .collect::<anyhow::Result<_>>()?;
+        let submissions = entry.fixture.jobs.iter().map(|job| rig.api.prepare(job)).collect::<anyhow::Result<_>>()?;
         // What earlier legs and this client's boot left unwritten must not be billed to this leg.
         rig.probe.sync(&rig.places.download_dir).await?;
         tokio::time::sleep(entry.start_delay).await;
@@ -53,13 +48,7 @@ impl Race {
         let (profiler, start) = Profiler::start(rig.target.clone(), stage.sample_interval());
         trace.mark_clock(start);
         Ok((
-            Self {
-                clock: Clock::new(start),
-                profiler,
-                mock_cpu_s,
-                seen_in_queue: Cell::new(false),
-                reported: None,
-            },
+            Self { clock: Clock::new(start), profiler, mock_cpu_s, seen_in_queue: Cell::new(false), reported: None },
             submissions,
         ))
     }
@@ -83,37 +72,22 @@ impl Race {
             timeout: stage.timeout(),
         };
         let expectation = fixture.blueprint.scenario.spec.expect;
-        let is_wrong = |ending: &Ending| {
-            (*ending == Ending::Succeeded) != (expectation == Expectation::Success)
-        };
+        let is_wrong = |ending: &Ending| (*ending == Ending::Succeeded) != (expectation == Expectation::Success);
 
         let timed = async {
             trace.during(Phase::Submit, submit(clock, rig, fixture, submissions)).await?;
             let _phase = trace.open(Phase::Download);
-            let end = *reported.insert(
-                clock.await_end(async || rig.api.jobs(Key::Right).await, near_end, is_wrong).await,
-            );
+            let end =
+                *reported.insert(clock.await_end(async || rig.api.jobs(Key::Right).await, near_end, is_wrong).await);
             for (job, watched) in fixture.jobs.iter().zip(&clock.jobs) {
-                if let Some((ending, _)) =
-                    watched.ended.as_ref().filter(|(ending, _)| is_wrong(ending))
-                {
-                    return Err(wrong_ending(
-                        &job.name,
-                        watched.state.as_deref().unwrap_or_default(),
-                        ending,
-                    ));
+                if let Some((ending, _)) = watched.ended.as_ref().filter(|(ending, _)| is_wrong(ending)) {
+                    return Err(wrong_ending(&job.name, watched.state.as_deref().unwrap_or_default(), ending));
                 }
             }
             // Sizes that never come are for validation to explain.
-            let sizes = timeout(
-                GRACE,
-                rig.probe.await_sizes(&rig.places.complete_dir, fixture.expected_sizes()),
-            )
-            .await;
-            let late = sizes
-                .ok()
-                .transpose()?
-                .and_then(|seen| Some(Interval { after: seen.missing_at?, by: seen.seen_at }));
+            let sizes = timeout(GRACE, rig.probe.await_sizes(&rig.places.complete_dir, fixture.expected_sizes())).await;
+            let late =
+                sizes.ok().transpose()?.and_then(|seen| Some(Interval { after: seen.missing_at?, by: seen.seen_at }));
             Ok(late.unwrap_or(end))
         };
         tokio::select! {
@@ -124,21 +98,12 @@ impl Race {
     }
 }
 
-async fn submit(
-    clock: &mut Clock,
-    rig: &Rig,
-    fixture: &Fixture,
-    submissions: Vec<Submission>,
-) -> Result<(), Fault> {
+async fn submit(clock: &mut Clock, rig: &Rig, fixture: &Fixture, submissions: Vec<Submission>) -> Result<(), Fault> {
     for (job, submission) in fixture.jobs.iter().zip(submissions) {
         let submitted = Instant::now();
         let id = rig.api.submit(submission).await;
         let id = id.map_err(|error| {
-            Fault::failed(format!(
-                "the client did not take {}.nzb: {}",
-                job.name,
-                error.root_cause()
-            ))
+            Fault::failed(format!("the client did not take {}.nzb: {}", job.name, error.root_cause()))
         })?;
         if clock.jobs.iter().any(|other| other.id == id) {
             return Err(Fault::failed(format!("the client gave two jobs the id {id}")));

@@ -17,8 +17,7 @@ pub fn record_times(leg: &mut Leg, start: Instant, end: Interval, durable: Insta
     leg.clock_uncertainty_s = Some(end.seconds());
     // A job that had to fail delivered nothing.
     let delivered = leg.validation.as_ref().is_some_and(|validation| validation.expected_files > 0);
-    leg.throughput_mib_s =
-        delivered.then(|| leg.payload_bytes as f64 / f64::from(1 << 20) / elapsed_s);
+    leg.throughput_mib_s = delivered.then(|| leg.payload_bytes as f64 / f64::from(1 << 20) / elapsed_s);
 }
 
 pub async fn record_race(
@@ -36,21 +35,12 @@ pub async fn record_race(
     let mut files = files.iter();
     for (index, post) in fixture.blueprint.posts.iter().enumerate() {
         let own: Vec<_> = files.by_ref().take(post.files.len()).collect();
-        let (watched, ended) =
-            (jobs.get(index), jobs.get(index).and_then(|job| Some(job.ended.as_ref()?.1)));
+        let (watched, ended) = (jobs.get(index), jobs.get(index).and_then(|job| Some(job.ended.as_ref()?.1)));
         leg.jobs.push(JobRecord {
             name: post.name.clone(),
             submitted_s: watched.map(|job| since_start(job.submitted)),
-            first_request_s: own
-                .iter()
-                .filter_map(|file| file.first_request_s)
-                .reduce(f64::min)
-                .map(on_our_clock),
-            last_byte_s: own
-                .iter()
-                .filter_map(|file| file.last_byte_s)
-                .reduce(f64::max)
-                .map(on_our_clock),
+            first_request_s: own.iter().filter_map(|file| file.first_request_s).reduce(f64::min).map(on_our_clock),
+            last_byte_s: own.iter().filter_map(|file| file.last_byte_s).reduce(f64::max).map(on_our_clock),
             completed_s: ended.map(|ended| since_start(ended.by)),
             uncertainty_s: ended.map(Interval::seconds),
             state: watched.and_then(|job| job.state.as_deref()).map(printable),
@@ -59,17 +49,12 @@ pub async fn record_race(
 
     let mut timeline = rig.mock.timeline().await?;
     timeline.cpu_s -= race.mock_cpu_s;
-    for time in
-        [&mut timeline.first_connect_s, &mut timeline.first_request_s, &mut timeline.last_byte_s]
-    {
+    for time in [&mut timeline.first_connect_s, &mut timeline.first_request_s, &mut timeline.last_byte_s] {
         *time = time.map(on_our_clock);
     }
     leg.server = Some(Server {
         clock_offset_error_s: rig.mock.clock_error().as_secs_f64(),
-        transfer_s: timeline
-            .last_byte_s
-            .zip(timeline.first_request_s)
-            .map(|(last, first)| last - first),
+        transfer_s: timeline.last_byte_s.zip(timeline.first_request_s).map(|(last, first)| last - first),
         tail_s: end.zip(timeline.last_byte_s).map(|(end, last)| since_start(end.by) - last),
         timeline,
     });
@@ -83,36 +68,23 @@ fn flags(leg: &Leg, race: &Race, end: Option<Interval>) -> Vec<Flag> {
     if let Some(Server { timeline, .. }) = &leg.server {
         let (used, given) = (timeline.useful_connections, u64::from(leg.connections));
         if used > given {
-            flag(
-                FlagCode::MoreConnections,
-                format!("it used {used} connections at once, and was given {given}"),
-            );
+            flag(FlagCode::MoreConnections, format!("it used {used} connections at once, and was given {given}"));
         } else if end.is_some() && used < given.min(timeline.articles_sent) {
             flag(FlagCode::FewerConnections, format!("it used {used} of its {given} connections"));
         }
     }
     if let Some(kills @ 1..) = leg.resources.as_ref().and_then(|resources| resources.oom_kills) {
-        flag(
-            FlagCode::KilledAtMemoryLimit,
-            format!("{kills} of its processes were killed for lack of memory"),
-        );
+        flag(FlagCode::KilledAtMemoryLimit, format!("{kills} of its processes were killed for lack of memory"));
     }
-    if let Some((reported, end)) =
-        race.reported.zip(end).filter(|(reported, end)| end.by > reported.by)
-    {
+    if let Some((reported, end)) = race.reported.zip(end).filter(|(reported, end)| end.by > reported.by) {
         let early_s = (end.by - reported.by).as_secs_f64();
         flag(
             FlagCode::ReportedDoneEarly,
-            format!(
-                "it reported success {early_s:.3} s before its files were whole; the clock ran on"
-            ),
+            format!("it reported success {early_s:.3} s before its files were whole; the clock ran on"),
         );
     }
     if end.is_some() && leg.failed_polls > 0 {
-        flag(
-            FlagCode::UnansweredPolls,
-            format!("{} of {} polls got no usable answer", leg.failed_polls, leg.polls),
-        );
+        flag(FlagCode::UnansweredPolls, format!("{} of {} polls got no usable answer", leg.failed_polls, leg.polls));
     }
     flags
 }

@@ -38,11 +38,7 @@ impl Rig {
         let phase = trace.open(Phase::ComposeUp);
         let sidecars = sandbox.start_sidecars().await?;
         let ((mock, mock_port), probe) = tokio::try_join!(
-            MockSidecar::start(
-                sidecars.mock,
-                entry.fixture.blueprint.mock_spec(),
-                sidecars.mock_listens_on
-            ),
+            MockSidecar::start(sidecars.mock, entry.fixture.blueprint.mock_spec(), sidecars.mock_listens_on),
             ProbeSidecar::start(sidecars.probe),
         )?;
         let transport = match stage.route.get() {
@@ -65,28 +61,15 @@ impl Rig {
         let started = sandbox.start_client(entry.supply, &config).await?;
 
         let direct = SocketAddr::new(started.address, places.api_port);
-        let is_on_our_loopback = sidecars.probe_address == Some(Ipv4Addr::LOCALHOST.into())
-            && transport == Transport::Network;
+        let is_on_our_loopback =
+            sidecars.probe_address == Some(Ipv4Addr::LOCALHOST.into()) && transport == Transport::Network;
         let relay = match is_on_our_loopback {
             true => None,
-            false => Some(
-                Relay::start(probe.clone(), entry.entrant.adapter.spec.api.host_port, direct)
-                    .await?,
-            ),
+            false => Some(Relay::start(probe.clone(), entry.entrant.adapter.spec.api.host_port, direct).await?),
         };
         let loopback = relay.as_ref().map_or(direct, |relay| relay.address);
         let api = Api::new(setup, if transport == Transport::Network { direct } else { loopback })?;
-        Ok(Self {
-            places,
-            mock,
-            probe,
-            api,
-            transport,
-            config,
-            target: started.target,
-            loopback,
-            _relay: relay,
-        })
+        Ok(Self { places, mock, probe, api, transport, config, target: started.target, loopback, _relay: relay })
     }
 }
 
@@ -100,11 +83,7 @@ impl std::fmt::Display for NoRoute {
     }
 }
 
-async fn find_route(
-    stage: &Stage<'_>,
-    probe: &ProbeSidecar,
-    address: Option<std::net::IpAddr>,
-) -> Result<Transport> {
+async fn find_route(stage: &Stage<'_>, probe: &ProbeSidecar, address: Option<std::net::IpAddr>) -> Result<Transport> {
     let wanted = stage.arguments.api_transport;
     let direct = match address {
         Some(address) if wanted != Transport::Host => probe.answers_at(address).await?,

@@ -52,12 +52,7 @@ impl Trace {
     }
 
     fn record(&self, name: Phase, event: Edge, at: Instant, detail: Option<String>) {
-        self.events.borrow_mut().push(TraceEvent {
-            name,
-            event,
-            at_s: (at - self.began).as_secs_f64(),
-            detail,
-        });
+        self.events.borrow_mut().push(TraceEvent { name, event, at_s: (at - self.began).as_secs_f64(), detail });
     }
 }
 
@@ -65,14 +60,8 @@ impl Drop for OpenPhase<'_> {
     fn drop(&mut self) {
         let (now, detail) = (Instant::now(), self.detail.take());
         let seconds = (now - self.started).as_secs_f64();
-        self.trace.note(
-            format!(
-                "{:<17}{seconds:>8.3} s  {}",
-                self.phase,
-                detail.as_deref().unwrap_or_default()
-            )
-            .trim_end(),
-        );
+        self.trace
+            .note(format!("{:<17}{seconds:>8.3} s  {}", self.phase, detail.as_deref().unwrap_or_default()).trim_end());
         self.trace.record(self.phase, Edge::Finish, now, detail);
     }
 }

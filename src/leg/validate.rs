@@ -11,11 +11,7 @@ use crate::probe::FoundFile;
 
 const LISTED_FILES: usize = 100;
 
-pub fn validate(
-    expected: &[ExpectedFile],
-    found: &[FoundFile],
-    hash_s: f64,
-) -> (Validation, Result<(), Fault>) {
+pub fn validate(expected: &[ExpectedFile], found: &[FoundFile], hash_s: f64) -> (Validation, Result<(), Fault>) {
     let mut unclaimed: HashMap<(u64, &str), Vec<usize>> = HashMap::new();
     for (index, file) in found.iter().enumerate().rev() {
         if let Some(Ok(sha256)) = &file.sha256 {
@@ -26,43 +22,24 @@ pub fn validate(
     let mut files: Vec<_> = (expected.iter())
         .map(|file| {
             let index = unclaimed.get_mut(&(file.size, &file.sha256)).and_then(Vec::pop);
-            let found_as =
-                index.and_then(|index| spare[index].take()).map(|found| found.path.clone());
-            ValidatedFile {
-                name: file.name.clone(),
-                size_bytes: file.size,
-                sha256: file.sha256.clone(),
-                found_as,
-            }
+            let found_as = index.and_then(|index| spare[index].take()).map(|found| found.path.clone());
+            ValidatedFile { name: file.name.clone(), size_bytes: file.size, sha256: file.sha256.clone(), found_as }
         })
         .collect();
     files.sort_by_key(|file| file.found_as.is_some());
 
     let spare: Vec<_> = spare.into_iter().flatten().collect();
     let unmatched = files.iter().filter(|file| file.found_as.is_none()).count();
-    let verdict =
-        if unmatched == 0 { Ok(()) } else { Err(explain(&files[0], unmatched - 1, &spare)) };
+    let verdict = if unmatched == 0 { Ok(()) } else { Err(explain(&files[0], unmatched - 1, &spare)) };
     files.truncate(LISTED_FILES);
     let (expected_files, extra_files) = (expected.len(), spare.len());
-    (
-        Validation {
-            expected_files,
-            matched_files: expected_files - unmatched,
-            extra_files,
-            hash_s,
-            files,
-        },
-        verdict,
-    )
+    (Validation { expected_files, matched_files: expected_files - unmatched, extra_files, hash_s, files }, verdict)
 }
 
 fn explain(missing: &ValidatedFile, others: usize, spare: &[&FoundFile]) -> Fault {
     let (name, wanted) = (&missing.name, missing.size_bytes);
     let finding = match spare.iter().min_by_key(|file| file.size.abs_diff(wanted)) {
-        None => format!(
-            "there is no {name} ({}), nor any other file in its place",
-            size::display(wanted)
-        ),
+        None => format!("there is no {name} ({}), nor any other file in its place", size::display(wanted)),
         Some(FoundFile { path, sha256: Some(Err(error)), .. }) => {
             return Fault::error(format!("cannot read {path}: {error}"));
         }
@@ -73,11 +50,7 @@ fn explain(missing: &ValidatedFile, others: usize, spare: &[&FoundFile]) -> Faul
             format!("no file has the {wanted} bytes of {name}; the nearest is {path}, with {size}")
         }
     };
-    let more = if others > 0 {
-        format!("; {others} more files are missing or wrong")
-    } else {
-        String::new()
-    };
+    let more = if others > 0 { format!("; {others} more files are missing or wrong") } else { String::new() };
     Fault::failed(format!("the client reported success, but {finding}{more}"))
 }
 
@@ -87,27 +60,17 @@ mod tests {
     use crate::artifact::Status;
 
     fn expected(hashes: &[&str]) -> Vec<ExpectedFile> {
-        hashes
-            .iter()
-            .map(|&hash| ExpectedFile { name: format!("{hash}.bin"), size: 5, sha256: hash.into() })
-            .collect()
+        hashes.iter().map(|&hash| ExpectedFile { name: format!("{hash}.bin"), size: 5, sha256: hash.into() }).collect()
     }
 
     fn found(path: &str, sha256: Result<&str, &str>) -> FoundFile {
-        FoundFile {
-            path: path.into(),
-            size: 5,
-            sha256: Some(sha256.map(Into::into).map_err(Into::into)),
-        }
+        FoundFile { path: path.into(), size: 5, sha256: Some(sha256.map(Into::into).map_err(Into::into)) }
     }
 
     #[test]
     fn renamed_files_match_and_extra_ones_do_no_harm() {
-        let (validation, verdict) = validate(
-            &expected(&["a", "b"]),
-            &[found("x/1", Ok("b")), found("2", Ok("c")), found("3", Ok("a"))],
-            0.0,
-        );
+        let (validation, verdict) =
+            validate(&expected(&["a", "b"]), &[found("x/1", Ok("b")), found("2", Ok("c")), found("3", Ok("a"))], 0.0);
         assert!(verdict.is_ok());
         assert_eq!((validation.matched_files, validation.extra_files), (2, 1));
         assert_eq!(validation.files[0].found_as.as_deref(), Some("3"));

@@ -77,23 +77,18 @@ impl Watch<'_> {
 
     async fn follow_client(&self) -> Result<Infallible, Fault> {
         let api = self.rig.api.fork();
-        let (encoded, decoded) =
-            (self.fixture.nzb_bytes() as f64, self.fixture.blueprint.posted_bytes() as f64);
+        let (encoded, decoded) = (self.fixture.nzb_bytes() as f64, self.fixture.blueprint.posted_bytes() as f64);
         loop {
             sleep(self.sample_interval.max(CLIENT_INTERVAL)).await;
             let progress = api.progress(Key::Right).await.ok();
             let progress = progress.as_ref();
-            self.seen_in_queue
-                .update(|seen| seen || progress.is_some_and(|progress| progress.queued_jobs > 0));
+            self.seen_in_queue.update(|seen| seen || progress.is_some_and(|progress| progress.queued_jobs > 0));
             self.profiler.update_gauges(|gauges| {
-                gauges.client_rate_bytes_s =
-                    progress.and_then(|progress| progress.bytes_per_second);
-                gauges.queue_state =
-                    progress.and_then(|progress| progress.state.as_deref()).map(printable);
+                gauges.client_rate_bytes_s = progress.and_then(|progress| progress.bytes_per_second);
+                gauges.queue_state = progress.and_then(|progress| progress.state.as_deref()).map(printable);
                 // Clients count what is left in the NZB's encoded bytes.
                 let left = progress.and_then(|progress| progress.remaining_bytes);
-                gauges.decoded_bytes =
-                    left.map(|left| (decoded * (1.0 - left / encoded).clamp(0.0, 1.0)) as u64);
+                gauges.decoded_bytes = left.map(|left| (decoded * (1.0 - left / encoded).clamp(0.0, 1.0)) as u64);
             });
         }
     }
@@ -101,10 +96,7 @@ impl Watch<'_> {
     async fn limit_time(&self) -> Result<Infallible, Fault> {
         let blueprint = &self.fixture.blueprint;
         let mib = blueprint.posted_bytes() as f64 / MIB;
-        let usual = 120.0
-            + mib / 10.0
-            + 5.0 * self.fixture.jobs.len() as f64
-            + blueprint.least_transfer_s();
+        let usual = 120.0 + mib / 10.0 + 5.0 * self.fixture.jobs.len() as f64 + blueprint.least_transfer_s();
         let timeout = self.timeout.unwrap_or(Duration::from_secs_f64(usual.round()));
         // Long enough for a slow disk to flush the whole payload.
         let stall_s = (60.0 + mib / 40.0).round();
@@ -123,10 +115,7 @@ impl Watch<'_> {
         };
         Err(Fault::timeout(match tokio::time::timeout(timeout, stall).await {
             Ok(()) => format!("the client made no progress for {stall_s} s"),
-            Err(_) => format!(
-                "the client was not done after {} (see --timeout)",
-                humantime::format_duration(timeout)
-            ),
+            Err(_) => format!("the client was not done after {} (see --timeout)", humantime::format_duration(timeout)),
         }))
     }
 }

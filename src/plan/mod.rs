@@ -29,8 +29,7 @@ pub struct PlannedLeg {
 /// would unbalance; the others follow them in each round, to be recorded as unavailable.
 pub fn legs(arguments: &Arguments, present: &[bool]) -> Vec<PlannedLeg> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(arguments.seed);
-    let (mut seats, absent): (Vec<_>, Vec<_>) =
-        (0..present.len()).partition(|&client| present[client]);
+    let (mut seats, absent): (Vec<_>, Vec<_>) = (0..present.len()).partition(|&client| present[client]);
     seats.shuffle(&mut random);
 
     let warmups = (1..=arguments.warmup).map(|round| (round, true));
@@ -38,8 +37,7 @@ pub fn legs(arguments: &Arguments, present: &[bool]) -> Vec<PlannedLeg> {
     let mut legs = Vec::new();
     for (row, (round, warmup)) in rounds.enumerate() {
         let row = if seats.is_empty() { Vec::new() } else { order::row(seats.len(), row) };
-        let clients: Vec<_> =
-            row.into_iter().map(|seat| seats[seat]).chain(absent.iter().copied()).collect();
+        let clients: Vec<_> = row.into_iter().map(|seat| seats[seat]).chain(absent.iter().copied()).collect();
         for scenario in 0..arguments.scenarios.len() {
             for &connections in &arguments.connections {
                 legs.extend(clients.iter().zip(1..).map(|(&client, position)| PlannedLeg {
@@ -61,7 +59,9 @@ pub fn legs(arguments: &Arguments, present: &[bool]) -> Vec<PlannedLeg> {
 pub fn balance_note(clients: usize, rounds: u32) -> Option<String> {
     let period = order::period(clients);
     (clients > 1 && !(rounds as usize).is_multiple_of(period)).then(|| {
-        format!("The order of {clients} clients is balanced after a multiple of {period} rounds; this run has {rounds}.")
+        format!(
+            "The order of {clients} clients is balanced after a multiple of {period} rounds; this run has {rounds}."
+        )
     })
 }
 
@@ -91,10 +91,8 @@ pub mod tests {
 
     #[test]
     fn present_clients_alternate_and_absent_ones_are_kept() {
-        let plan =
-            legs(&Arguments { warmup: 1, ..arguments(&["a", "b", "c"], 2) }, &[true, false, true]);
-        let rounds: Vec<Vec<_>> =
-            plan.chunks(3).map(|round| round.iter().map(|leg| leg.client).collect()).collect();
+        let plan = legs(&Arguments { warmup: 1, ..arguments(&["a", "b", "c"], 2) }, &[true, false, true]);
+        let rounds: Vec<Vec<_>> = plan.chunks(3).map(|round| round.iter().map(|leg| leg.client).collect()).collect();
         let (x, y) = (rounds[0][0], rounds[0][1]);
         assert_eq!(rounds, [[x, y, 1], [y, x, 1], [x, y, 1]]);
         let numbers: Vec<_> = plan.iter().step_by(3).map(|leg| (leg.round, leg.warmup)).collect();
@@ -103,11 +101,9 @@ pub mod tests {
 
     #[test]
     fn the_seed_alone_decides_order_and_delays() {
-        let plan =
-            |seed| legs(&Arguments { seed, ..arguments(&["a", "b", "c", "d"], 3) }, &[true; 4]);
+        let plan = |seed| legs(&Arguments { seed, ..arguments(&["a", "b", "c", "d"], 3) }, &[true; 4]);
         assert_eq!(plan(1), plan(1));
-        let starters: std::collections::HashSet<_> =
-            (0..40).map(|seed| plan(seed)[0].client).collect();
+        let starters: std::collections::HashSet<_> = (0..40).map(|seed| plan(seed)[0].client).collect();
         assert_eq!(starters.len(), 4);
     }
 

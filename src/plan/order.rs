@@ -9,8 +9,7 @@ pub fn period(clients: usize) -> usize {
 pub fn row(clients: usize, round: usize) -> Vec<usize> {
     let round = round % period(clients);
     // The first row is 0, 1, n-1, 2, n-2, …; an odd design needs each row mirrored as well.
-    let first = (0..clients)
-        .map(|place| if place % 2 == 1 { place.div_ceil(2) } else { clients - place / 2 });
+    let first = (0..clients).map(|place| if place % 2 == 1 { place.div_ceil(2) } else { clients - place / 2 });
     let row = first.map(|client| (client + round) % clients);
     if round < clients { row.collect() } else { row.rev().collect() }
 }
@@ -28,24 +27,11 @@ mod tests {
             for round in 0..period(clients) {
                 let order = row(clients, round);
                 assert_ne!(order, row(clients, round + 1));
-                order
-                    .iter()
-                    .enumerate()
-                    .for_each(|(place, &client)| *places.entry((place, client)).or_insert(0) += 1);
-                order
-                    .windows(2)
-                    .for_each(|pair| *neighbours.entry((pair[0], pair[1])).or_insert(0) += 1);
+                order.iter().enumerate().for_each(|(place, &client)| *places.entry((place, client)).or_insert(0) += 1);
+                order.windows(2).for_each(|pair| *neighbours.entry((pair[0], pair[1])).or_insert(0) += 1);
             }
-            assert_eq!(
-                (places.len(), neighbours.len()),
-                (clients * clients, clients * (clients - 1))
-            );
-            assert!(
-                places
-                    .values()
-                    .chain(neighbours.values())
-                    .all(|&count| count == period(clients) / clients)
-            );
+            assert_eq!((places.len(), neighbours.len()), (clients * clients, clients * (clients - 1)));
+            assert!(places.values().chain(neighbours.values()).all(|&count| count == period(clients) / clients));
         }
     }
 }

@@ -56,8 +56,7 @@ pub fn hash_file(path: &Path) -> io::Result<String> {
 pub fn hash_output(folder: &Path, sizes: &[u64]) -> Vec<FoundFile> {
     let mut budget = tally(sizes);
     budget.values_mut().for_each(|count| *count *= 1 + SPARE_COPIES);
-    let mut files: Vec<_> =
-        regular_files(folder).map(|(path, metadata)| (path, metadata.len(), false)).collect();
+    let mut files: Vec<_> = regular_files(folder).map(|(path, metadata)| (path, metadata.len(), false)).collect();
     files.sort();
     for (_, size, wanted) in &mut files {
         if let Some(left @ 1..) = budget.get_mut(size) {

@@ -15,8 +15,7 @@ pub use storage::{describe_storage, sync};
 
 /// Files that vanish or cannot be read during the walk are left out.
 fn regular_files(folder: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> {
-    let entries =
-        WalkDir::new(folder).follow_root_links(false).same_file_system(true).into_iter().flatten();
+    let entries = WalkDir::new(folder).follow_root_links(false).same_file_system(true).into_iter().flatten();
     entries.filter(|entry| entry.file_type().is_file()).filter_map(|entry| {
         let metadata = entry.metadata().ok()?;
         Some((entry.into_path(), metadata))

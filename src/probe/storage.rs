@@ -25,9 +25,7 @@ pub fn describe_storage(folder: &Path) -> io::Result<Storage> {
     // A partition's attributes are its parent's.
     let attribute = |name: &str| {
         let block = format!("/sys/dev/block/{}:{}", major(device), minor(device));
-        let text = [".", ".."]
-            .iter()
-            .find_map(|up| fs::read_to_string(format!("{block}/{up}/{name}")).ok());
+        let text = [".", ".."].iter().find_map(|up| fs::read_to_string(format!("{block}/{up}/{name}")).ok());
         text.map(|text| text.trim().to_owned())
     };
     Ok(Storage {

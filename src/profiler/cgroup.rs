@@ -23,11 +23,7 @@ impl Cgroup {
                 Some(name) => group.controllers.iter().any(|other| other == name),
                 None => group.hierarchy == 0,
             })?;
-            Some(
-                mount
-                    .mount_point
-                    .join(Path::new(&membership.pathname).strip_prefix(&mount.root).ok()?),
-            )
+            Some(mount.mount_point.join(Path::new(&membership.pathname).strip_prefix(&mount.root).ok()?))
         })
     }
 
@@ -35,9 +31,7 @@ impl Cgroup {
     pub fn of_container(id: &str) -> Result<Self> {
         let names = [id.to_owned(), format!("docker-{id}.scope")];
         Self::locate(|_, mount| {
-            let folders = WalkDir::new(&mount.mount_point)
-                .into_iter()
-                .filter_entry(|entry| entry.file_type().is_dir());
+            let folders = WalkDir::new(&mount.mount_point).into_iter().filter_entry(|entry| entry.file_type().is_dir());
             folders
                 .flatten()
                 .find(|folder| names.iter().any(|name| folder.file_name() == name.as_str()))
@@ -109,10 +103,7 @@ impl Cgroup {
         let stat = read(folder, "io.stat").ok()?;
         // Stacked devices (LVM, RAID, dm-crypt) each list the same bytes, so a sum would multiply them.
         let busiest = |name: &str| {
-            stat.split_whitespace()
-                .filter_map(|word| word.strip_prefix(name)?.parse().ok())
-                .max()
-                .unwrap_or(0)
+            stat.split_whitespace().filter_map(|word| word.strip_prefix(name)?.parse().ok()).max().unwrap_or(0)
         };
         Some((busiest("rbytes="), busiest("wbytes=")))
     }
@@ -122,14 +113,10 @@ impl Cgroup {
         let mut pids = Vec::new();
         let mut folders = vec![self.folders()[0].to_owned()];
         while let Some(folder) = folders.pop() {
-            pids.extend(
-                read(&folder, "cgroup.procs")?.lines().filter_map(|line| line.parse::<i32>().ok()),
-            );
+            pids.extend(read(&folder, "cgroup.procs")?.lines().filter_map(|line| line.parse::<i32>().ok()));
             let children = fs::read_dir(&folder)?.flatten();
             folders.extend(
-                children
-                    .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                    .map(|entry| entry.path()),
+                children.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
             );
         }
         Ok(pids)
@@ -137,8 +124,7 @@ impl Cgroup {
 }
 
 fn read(folder: &Path, file: &str) -> Result<String> {
-    fs::read_to_string(folder.join(file))
-        .with_context(|| format!("cannot read the cgroup's {file}"))
+    fs::read_to_string(folder.join(file)).with_context(|| format!("cannot read the cgroup's {file}"))
 }
 
 fn field(text: &str, name: &str) -> Result<u64> {
@@ -156,10 +142,7 @@ mod tests {
         fs::create_dir(folder.path().join("child")).unwrap();
         for (file, text) in [
             ("cpu.stat", "usage_usec 1500000\nuser_usec 1000000\nsystem_usec 500000\n"),
-            (
-                "memory.stat",
-                "anon_thp 7\nanon 1000\nfile 5000\nfile_mapped 9\nshmem 200\nshmem_thp 3\n",
-            ),
+            ("memory.stat", "anon_thp 7\nanon 1000\nfile 5000\nfile_mapped 9\nshmem 200\nshmem_thp 3\n"),
             ("memory.events", "oom 4\noom_kill 2\noom_group_kill 0\n"),
             (
                 "io.stat",

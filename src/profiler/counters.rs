@@ -21,12 +21,19 @@ pub enum Target {
 #[derive(Clone, Debug)]
 pub struct Counters {
     pub cpu_ns: Reading,
-    pub memory: Reading,
-    pub page_cache: Reading,
-    pub rss: Reading,
+    pub memory: Memory,
     pub read: Reading,
     pub written: Reading,
     pub oom_kills: Reading,
+}
+
+/// Unlike the counters, these rise and fall.
+#[derive(Clone, Debug)]
+pub struct Memory {
+    /// Anonymous plus shared.
+    pub own: Reading,
+    pub page_cache: Reading,
+    pub rss: Reading,
 }
 
 impl Target {
@@ -45,29 +52,39 @@ impl Target {
     }
 
     pub fn read(&self) -> Counters {
-        let processes = self.processes();
+        let (processes, group) = (self.processes(), self.group());
         let sum = |figure: fn(&Process) -> Result<u64, ProcError>| sum_over(&processes, figure);
-        let group = match self {
-            Self::Cgroup(group) => Ok(group),
-            Self::Tree(_) => Err("the client has no cgroup of its own".to_owned()),
-            Self::Unseen(reason) => Err(reason.clone()),
-        };
-        let (cpu_ns, memory) = match &group {
-            Ok(group) => (reading(group.cpu_ns()), reading(group.memory())),
-            Err(reason) => (sum(cpu_ns), Err(reason.clone())),
-        };
         let (read, written) = match group.as_ref().ok().and_then(|group| group.io()) {
             Some((read, written)) => (Ok(read), Ok(written)),
             None => (sum(|process| Ok(process.io()?.read_bytes)), sum(written_bytes)),
         };
         Counters {
-            cpu_ns,
-            page_cache: memory.clone().map(|(_, cache)| cache),
-            memory: memory.map(|(own, _)| own).or_else(|_| sum(own_memory)),
-            rss: sum(|process| Ok(process.statm()?.resident * procfs::page_size())),
+            cpu_ns: group.as_ref().map_or_else(|_| sum(cpu_ns), |group| reading(group.cpu_ns())),
+            memory: self.memory_of(&processes),
             read,
             written,
             oom_kills: group.and_then(|group| reading(group.oom_kills())),
+        }
+    }
+
+    pub fn read_memory(&self) -> Memory {
+        self.memory_of(&self.processes())
+    }
+
+    fn memory_of(&self, processes: &Result<Vec<Process>>) -> Memory {
+        let of_group = self.group().and_then(|group| reading(group.memory()));
+        Memory {
+            page_cache: of_group.clone().map(|(_, cache)| cache),
+            own: of_group.map(|(own, _)| own).or_else(|_| sum_over(processes, own_memory)),
+            rss: sum_over(processes, |process| Ok(process.statm()?.resident * procfs::page_size())),
+        }
+    }
+
+    fn group(&self) -> Result<&Cgroup, String> {
+        match self {
+            Self::Cgroup(group) => Ok(group),
+            Self::Tree(_) => Err("the client has no cgroup of its own".to_owned()),
+            Self::Unseen(reason) => Err(reason.clone()),
         }
     }
 
@@ -75,26 +92,19 @@ impl Target {
         let mut processes = Vec::new();
         match self {
             Self::Unseen(reason) => return Err(anyhow!("{reason}")),
-            Self::Cgroup(group) => {
-                processes.extend(group.pids()?.into_iter().flat_map(Process::new))
-            }
+            Self::Cgroup(group) => processes.extend(group.pids()?.into_iter().flat_map(Process::new)),
             Self::Tree(root) => {
                 let mut pids = vec![*root];
                 while let Some(pid) = pids.pop() {
                     let Ok(process) = Process::new(pid) else { continue };
                     for task in process.tasks().into_iter().flatten().flatten() {
-                        pids.extend(
-                            task.children().into_iter().flatten().map(|child| child as i32),
-                        );
+                        pids.extend(task.children().into_iter().flatten().map(|child| child as i32));
                     }
                     processes.push(process);
                 }
             }
         }
-        ensure!(
-            !processes.is_empty(),
-            "the client's processes are gone, or hidden from the controller"
-        );
+        ensure!(!processes.is_empty(), "the client's processes are gone, or hidden from the controller");
         Ok(processes)
     }
 }
@@ -104,16 +114,11 @@ fn reading<T>(result: Result<T>) -> Result<T, String> {
 }
 
 /// A process that ends meanwhile is skipped: its totals move to the parent that waits for it.
-fn sum_over(
-    processes: &Result<Vec<Process>>,
-    figure: fn(&Process) -> Result<u64, ProcError>,
-) -> Reading {
+fn sum_over(processes: &Result<Vec<Process>>, figure: fn(&Process) -> Result<u64, ProcError>) -> Reading {
     let processes = processes.as_ref().map_err(|error| format!("{error:#}"))?;
     let figures = processes.iter().filter_map(|process| match figure(process) {
         Err(_) if !process.is_alive() => None,
-        figure => Some(figure.context(
-            "cannot read /proc for the client's processes, which takes their user or root",
-        )),
+        figure => Some(figure.context("cannot read /proc for the client's processes, which takes their user or root")),
     });
     reading(figures.sum())
 }

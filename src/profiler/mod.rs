@@ -12,11 +12,13 @@ use tokio::time::Instant;
 
 use crate::artifact::{Gauges, Resources, Sample};
 pub use cgroup::Cgroup;
-use counters::Reading;
+use counters::{Memory, Reading};
 pub use counters::{Counters, Target};
 
 /// Past this, every other sample is dropped. Peaks still see them all.
 const MAX_SAMPLES: usize = 1000;
+/// A short job can come and go between two samples, so in a young leg memory is read more often.
+const PEAK_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Profiler {
     target: Target,
@@ -29,53 +31,45 @@ struct Record {
     started: Instant,
     first: Counters,
     latest: Sample,
-    peaks: Peaks,
+    peak: Memory,
+    peak_download_space: Option<u64>,
     gauges: Gauges,
     samples: Vec<Sample>,
     taken: usize,
     stride: usize,
 }
 
-struct Peaks {
-    memory: Reading,
-    rss: Reading,
-    page_cache: Reading,
-    download_space: Option<u64>,
-}
-
 impl Profiler {
     /// Starts the leg's clock too, as its last act, so that nothing of this is on it.
     pub fn start(target: Target, interval: Duration) -> (Self, Instant) {
         let first = target.read();
-        let peaks = Peaks {
-            memory: first.memory.clone(),
-            rss: first.rss.clone(),
-            page_cache: first.page_cache.clone(),
-            download_space: None,
-        };
-        let (started, latest, gauges) = (Instant::now(), Sample::default(), Gauges::default());
         let record = Record {
-            started,
+            started: Instant::now(),
+            peak: first.memory.clone(),
+            peak_download_space: None,
             first,
-            latest,
-            peaks,
-            gauges,
+            latest: Sample::default(),
+            gauges: Gauges::default(),
             samples: Vec::new(),
             taken: 0,
             stride: 1,
         };
         let (running, stopped) = mpsc::channel();
-        let profiler = Self {
-            target,
-            record: Arc::new(Mutex::new(record)),
-            running: Mutex::new(Some(running)),
-        };
+        let profiler = Self { target, record: Arc::new(Mutex::new(record)), running: Mutex::new(Some(running)) };
 
         let (target, record) = (profiler.target.clone(), profiler.record.clone());
         std::thread::spawn(move || {
-            while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                let counters = target.read();
-                lock(&record).add(&counters);
+            let (started, mut due) = (Instant::now(), Instant::now() + interval);
+            let pause = |due: Instant| (started.elapsed() / 100).max(PEAK_INTERVAL).min(due - Instant::now());
+            while stopped.recv_timeout(pause(due)) == Err(RecvTimeoutError::Timeout) {
+                if Instant::now() < due {
+                    let memory = target.read_memory();
+                    lock(&record).raise_peaks(&memory);
+                } else {
+                    let counters = target.read();
+                    lock(&record).add(&counters);
+                    due = Instant::now() + interval;
+                }
             }
         });
         let started = Instant::now();
@@ -86,8 +80,7 @@ impl Profiler {
     pub fn update_gauges(&self, update: impl FnOnce(&mut Gauges)) {
         let record = &mut *lock(&self.record);
         update(&mut record.gauges);
-        record.peaks.download_space =
-            record.peaks.download_space.max(record.gauges.download_space_bytes);
+        record.peak_download_space = record.peak_download_space.max(record.gauges.download_space_bytes);
     }
 
     pub fn gauges(&self) -> Gauges {
@@ -111,24 +104,20 @@ impl Profiler {
     pub fn results(&self, at_stop: Counters) -> (Resources, Vec<Sample>) {
         let (flushed, mut record) = (self.target.read(), lock(&self.record));
         let mut unknown = indexmap::IndexMap::new();
-        let mut known = |field: &str, reading: Reading| {
-            reading.map_err(|reason| unknown.insert(field.to_owned(), reason)).ok()
-        };
-        let Record { first, peaks, .. } = &*record;
+        let mut known =
+            |field: &str, reading: Reading| reading.map_err(|reason| unknown.insert(field.to_owned(), reason)).ok();
+        let Record { first, peak, peak_download_space, .. } = &*record;
         let unscanned = || "the leg ended before the first scan".to_owned();
         let resources = Resources {
             source: self.target.source(),
             cpu_s: known("cpu_s", growth(&first.cpu_ns, &at_stop.cpu_ns)).map(seconds),
-            peak_memory_bytes: known("peak_memory_bytes", peaks.memory.clone()),
-            peak_rss_bytes: known("peak_rss_bytes", peaks.rss.clone()),
-            peak_page_cache_bytes: known("peak_page_cache_bytes", peaks.page_cache.clone()),
+            peak_memory_bytes: known("peak_memory_bytes", peak.own.clone()),
+            peak_rss_bytes: known("peak_rss_bytes", peak.rss.clone()),
+            peak_page_cache_bytes: known("peak_page_cache_bytes", peak.page_cache.clone()),
             read_bytes: known("read_bytes", growth(&first.read, &flushed.read)),
             written_bytes: known("written_bytes", growth(&first.written, &flushed.written)),
             oom_kills: known("oom_kills", at_stop.oom_kills),
-            peak_download_space_bytes: known(
-                "peak_download_space_bytes",
-                peaks.download_space.ok_or_else(unscanned),
-            ),
+            peak_download_space_bytes: known("peak_download_space_bytes", peak_download_space.ok_or_else(unscanned)),
             unknown,
         };
         (resources, std::mem::take(&mut record.samples))
@@ -136,21 +125,23 @@ impl Profiler {
 }
 
 impl Record {
-    fn add(&mut self, now: &Counters) {
-        let Peaks { memory, rss, page_cache, .. } = &mut self.peaks;
-        for (peak, reading) in
-            [(memory, &now.memory), (rss, &now.rss), (page_cache, &now.page_cache)]
-        {
+    fn raise_peaks(&mut self, now: &Memory) {
+        let Memory { own, rss, page_cache } = &mut self.peak;
+        for (peak, reading) in [(own, &now.own), (rss, &now.rss), (page_cache, &now.page_cache)] {
             if let Ok(value) = *reading {
                 *peak = Ok(value.max(*peak.as_ref().unwrap_or(&0)));
             }
         }
+    }
+
+    fn add(&mut self, now: &Counters) {
+        self.raise_peaks(&now.memory);
         self.latest = Sample {
             at_s: self.started.elapsed().as_secs_f64(),
             cpu_s: growth(&self.first.cpu_ns, &now.cpu_ns).ok().map(seconds),
-            memory_bytes: now.memory.clone().ok(),
-            rss_bytes: now.rss.clone().ok(),
-            page_cache_bytes: now.page_cache.clone().ok(),
+            memory_bytes: now.memory.own.clone().ok(),
+            rss_bytes: now.memory.rss.clone().ok(),
+            page_cache_bytes: now.memory.page_cache.clone().ok(),
             read_bytes: growth(&self.first.read, &now.read).ok(),
             written_bytes: growth(&self.first.written, &now.written).ok(),
             gauges: self.gauges.clone(),
@@ -185,15 +176,11 @@ mod tests {
 
     #[test]
     fn what_cannot_be_read_is_null_with_a_reason() {
-        let (profiler, _) =
-            Profiler::start(Target::container("no-such-container"), Duration::from_secs(60));
+        let (profiler, _) = Profiler::start(Target::container("no-such-container"), Duration::from_secs(60));
         let (resources, samples) = profiler.results(profiler.stop());
         let stored = serde_json::to_value(&resources).unwrap();
-        let figures = stored
-            .as_object()
-            .unwrap()
-            .iter()
-            .filter(|(key, _)| !["source", "unknown"].contains(&key.as_str()));
+        let figures =
+            stored.as_object().unwrap().iter().filter(|(key, _)| !["source", "unknown"].contains(&key.as_str()));
         for (field, value) in figures {
             assert!(value.is_null() && resources.unknown.contains_key(field), "{field}");
         }
@@ -206,7 +193,7 @@ mod tests {
         let (profiler, _) = Profiler::start(Target::Unseen(String::new()), Duration::from_secs(60));
         let mut counters = profiler.stop();
         for index in 0..10_000 {
-            counters.memory = Ok(if index == 7776 { 999 } else { 1 });
+            counters.memory.own = Ok(if index == 7776 { 999 } else { 1 });
             lock(&profiler.record).add(&counters);
         }
         let (resources, samples) = profiler.results(counters);

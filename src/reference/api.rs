@@ -51,14 +51,10 @@ impl Queue {
     }
 }
 
-pub async fn serve(
-    config: Config,
-    work: impl Fn(&mut Job) -> Result<()> + Send + 'static,
-) -> Result<()> {
+pub async fn serve(config: Config, work: impl Fn(&mut Job) -> Result<()> + Send + 'static) -> Result<()> {
     let listener = TcpListener::bind(config.listen).await?;
     let (worker, jobs) = mpsc::channel();
-    let queue =
-        Arc::new(Queue { config, rows: Mutex::default(), remaining_bytes: Arc::default(), worker });
+    let queue = Arc::new(Queue { config, rows: Mutex::default(), remaining_bytes: Arc::default(), worker });
     let router = Router::new()
         .route("/status", get(status))
         .route("/jobs", get(list).post(submit))
@@ -70,21 +66,14 @@ pub async fn serve(
         for (id, mut job) in jobs {
             let error = work(&mut job).err().map(|error| format!("{error:#}"));
             eprintln!("{}: {}", job.name, error.as_deref().unwrap_or("done"));
-            queue.rows()[id] = Row {
-                id,
-                state: if error.is_none() { JobState::Done } else { JobState::Failed },
-                error,
-            };
+            queue.rows()[id] =
+                Row { id, state: if error.is_none() { JobState::Done } else { JobState::Failed }, error };
         }
     });
     Ok(axum::serve(listener, router).await?)
 }
 
-async fn authorise(
-    State(queue): State<Arc<Queue>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, StatusCode> {
+async fn authorise(State(queue): State<Arc<Queue>>, request: Request, next: Next) -> Result<Response, StatusCode> {
     match request.headers().get("X-Api-Key") {
         Some(key) if *key == queue.config.api_key => Ok(next.run(request).await),
         _ => Err(StatusCode::FORBIDDEN),
@@ -109,11 +98,8 @@ async fn submit(
     Query(naming): Query<Naming>,
     nzb: Bytes,
 ) -> Result<Json<Value>, (StatusCode, String)> {
-    let segments = nzb::segments(&nzb)
-        .map_err(|error| (StatusCode::BAD_REQUEST, format!("not an NZB: {error}")))?;
-    queue
-        .remaining_bytes
-        .fetch_add(segments.iter().map(|segment| segment.bytes).sum(), Ordering::Relaxed);
+    let segments = nzb::segments(&nzb).map_err(|error| (StatusCode::BAD_REQUEST, format!("not an NZB: {error}")))?;
+    queue.remaining_bytes.fetch_add(segments.iter().map(|segment| segment.bytes).sum(), Ordering::Relaxed);
     let mut rows = queue.rows();
     let id = rows.len();
     let job = Job {
@@ -122,10 +108,7 @@ async fn submit(
         segments,
         remaining_bytes: queue.remaining_bytes.clone(),
     };
-    queue
-        .worker
-        .send((id, job))
-        .map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "the worker has ended".to_owned()))?;
+    queue.worker.send((id, job)).map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "the worker has ended".to_owned()))?;
     rows.push(Row { id, state: JobState::Queued, error: None });
     Ok(Json(json!({ "id": id })))
 }

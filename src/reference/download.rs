@@ -18,10 +18,8 @@ pub fn download(job: &Job) -> Result<()> {
     fs::create_dir_all(job.incomplete_folder())?;
     let next = AtomicUsize::new(0);
     std::thread::scope(|scope| {
-        let work =
-            || fetch(job, &next).inspect_err(|_| next.store(job.segments.len(), Ordering::Relaxed));
-        let workers: Vec<_> =
-            (0..job.settings.connections.get()).map(|_| scope.spawn(work)).collect();
+        let work = || fetch(job, &next).inspect_err(|_| next.store(job.segments.len(), Ordering::Relaxed));
+        let workers: Vec<_> = (0..job.settings.connections.get()).map(|_| scope.spawn(work)).collect();
         workers.into_iter().try_for_each(|worker| worker.join().expect("a worker does not panic"))
     })
 }
@@ -41,11 +39,7 @@ fn fetch(job: &Job, next: &AtomicUsize) -> Result<()> {
         part.read(&mut connection.0)?;
 
         let name = Path::new(&part.name).file_name().context("an article names no file")?;
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(job.incomplete_folder().join(name))?;
+        let file = File::options().write(true).create(true).truncate(false).open(job.incomplete_folder().join(name))?;
         file.write_all_at(&part.data, part.offset)?;
         job.remaining_bytes.fetch_sub(segment.bytes, Ordering::Relaxed);
     }
@@ -55,8 +49,7 @@ struct Connection(BufReader<TcpStream>);
 
 impl Connection {
     fn open(settings: &Settings) -> Result<Self> {
-        let socket = TcpStream::connect((settings.host.as_str(), settings.port))
-            .context("cannot reach the server")?;
+        let socket = TcpStream::connect((settings.host.as_str(), settings.port)).context("cannot reach the server")?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(Duration::from_secs(60)))?;
         let mut connection = Self(BufReader::with_capacity(256 << 10, socket));

@@ -77,10 +77,7 @@ impl Job {
 }
 
 /// Serves the API until the process ends, and gives each job to `work`, one at a time.
-pub async fn serve(
-    config: &Path,
-    work: impl Fn(&mut Job) -> Result<()> + Send + 'static,
-) -> Result<()> {
+pub async fn serve(config: &Path, work: impl Fn(&mut Job) -> Result<()> + Send + 'static) -> Result<()> {
     let config = input::parse_toml(&config.to_string_lossy(), &input::read_text(config)?)?;
     api::serve(config, work).await
 }

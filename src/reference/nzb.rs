@@ -29,9 +29,6 @@ pub struct Segment {
 pub fn segments(nzb: &[u8]) -> Result<Vec<Segment>> {
     let nzb: Nzb = quick_xml::de::from_reader(nzb)?;
     let segments: Vec<_> = nzb.file.into_iter().flat_map(|file| file.segments.segment).collect();
-    ensure!(
-        !segments.iter().any(|segment| segment.id.contains(char::is_control)),
-        "a message id has a line break"
-    );
+    ensure!(!segments.iter().any(|segment| segment.id.contains(char::is_control)), "a message id has a line break");
     Ok(segments)
 }

@@ -20,20 +20,14 @@ impl Part {
         loop {
             buffer.clear();
             wire.read_until(b'\n', &mut buffer)?;
-            let line =
-                buffer.strip_suffix(b"\r\n").context("the connection closed within an article")?;
+            let line = buffer.strip_suffix(b"\r\n").context("the connection closed within an article")?;
             match line {
                 b"." => break,
                 [b'=', b'y', ..] => {
                     let text = String::from_utf8_lossy(line);
                     match text.split(' ').next() {
-                        Some("=ybegin") => {
-                            self.name =
-                                text.split_once(" name=").context("no file name")?.1.to_owned()
-                        }
-                        Some("=ypart") => {
-                            self.offset = number(&text, "begin=", 10)?.saturating_sub(1)
-                        }
+                        Some("=ybegin") => self.name = text.split_once(" name=").context("no file name")?.1.to_owned(),
+                        Some("=ypart") => self.offset = number(&text, "begin=", 10)?.saturating_sub(1),
                         Some("=yend") => trailer = Some(text.into_owned()),
                         _ => bail!("unknown yEnc line {text}"),
                     }
@@ -45,10 +39,7 @@ impl Part {
         self.data.iter_mut().for_each(|byte| *byte = byte.wrapping_sub(42));
 
         let trailer = trailer.context("an article has no =yend line")?;
-        ensure!(
-            number(&trailer, "size=", 10)? == self.data.len() as u64,
-            "an article has the wrong size"
-        );
+        ensure!(number(&trailer, "size=", 10)? == self.data.len() as u64, "an article has the wrong size");
         let crc = number(&trailer, "pcrc32=", 16).or_else(|_| number(&trailer, "crc32=", 16))?;
         ensure!(crc == u64::from(crc32fast::hash(&self.data)), "an article has the wrong CRC");
         Ok(())
@@ -77,18 +68,13 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     fn article(data: &[u8], crc: u32) -> Vec<u8> {
-        let mut wire =
-            b"=ybegin part=2 line=16 size=9999 name=a b.bin\r\n=ypart begin=11 end=99\r\n".to_vec();
+        let mut wire = b"=ybegin part=2 line=16 size=9999 name=a b.bin\r\n=ypart begin=11 end=99\r\n".to_vec();
         for line in data.chunks(16) {
             if line[0].wrapping_add(42) == b'.' {
                 wire.push(b'.');
             }
             for byte in line.iter().map(|byte| byte.wrapping_add(42)) {
-                if b"\0\r\n=".contains(&byte) {
-                    wire.extend([b'=', byte + 64])
-                } else {
-                    wire.push(byte)
-                }
+                if b"\0\r\n=".contains(&byte) { wire.extend([b'=', byte + 64]) } else { wire.push(byte) }
             }
             wire.extend(b"\r\n");
         }

@@ -41,22 +41,21 @@ pub fn write(artifact: &Artifact, path: &Path) -> Result<()> {
     environment.add_template("report.css", include_str!("../../templates/report.css"))?;
 
     let record = |record: Value, more: Value| context! { ..more, ..record };
-    let clients = artifact.clients.iter().map(|client| {
-        record(
-            Serde(client).into(),
-            context! { id => client.id(), provenance => provenance(client) },
-        )
-    });
-    let cells = artifact.summary.iter().map(|cell| {
-        record(
-            Serde(cell).into(),
-            context! { id => cell.client_id(), shortfall => shortfall(cell) },
-        )
-    });
+    let clients = artifact
+        .clients
+        .iter()
+        .map(|client| record(Serde(client).into(), context! { id => client.id(), provenance => provenance(client) }));
+    let cells = artifact
+        .summary
+        .iter()
+        .map(|cell| record(Serde(cell).into(), context! { id => cell.client_id(), shortfall => shortfall(cell) }));
     let legs = artifact.legs.iter().map(|leg| {
         // Samples are most of an artifact, and the page does not show them.
         let shown = Leg { samples: Vec::new(), ..leg.clone() };
-        record(Serde(shown).into(), context! { id => leg.client_id(), round_name => round_name(leg), spans => Value::from(Serde(spans(leg))) })
+        record(
+            Serde(shown).into(),
+            context! { id => leg.client_id(), round_name => round_name(leg), spans => Value::from(Serde(spans(leg))) },
+        )
     });
     let page = environment.get_template("report.html")?.render(context! {
         self_test => artifact.self_test.then_some(SELF_TEST),

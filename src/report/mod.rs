@@ -36,27 +36,16 @@ fn provenance(client: &Client) -> String {
 
 /// How the legs of a cell that did not pass ended, such as `1 failed, 2 timeout`.
 fn shortfall(cell: &Cell) -> String {
-    cell.not_passed
-        .iter()
-        .map(|(status, count)| format!("{count} {status}"))
-        .collect::<Vec<_>>()
-        .join(", ")
+    cell.not_passed.iter().map(|(status, count)| format!("{count} {status}")).collect::<Vec<_>>().join(", ")
 }
 
 /// What a reader must know before the figures.
 fn caveats(artifact: &Artifact) -> Vec<String> {
     let present = artifact.clients.iter().filter(|client| client.unavailable.is_none()).count();
-    let cut_short =
-        artifact.finished_at.is_none().then(|| "The run did not reach its end.".to_owned());
-    let deviations =
-        artifact.clients.iter().filter(|client| !client.deviations.is_empty()).map(|client| {
-            let settings: Vec<_> =
-                client.deviations.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            format!("Deviation: {} ran with {}.", client.id(), settings.join(", "))
-        });
-    cut_short
-        .into_iter()
-        .chain(deviations)
-        .chain(balance_note(present, artifact.arguments.rounds))
-        .collect()
+    let cut_short = artifact.finished_at.is_none().then(|| "The run did not reach its end.".to_owned());
+    let deviations = artifact.clients.iter().filter(|client| !client.deviations.is_empty()).map(|client| {
+        let settings: Vec<_> = client.deviations.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        format!("Deviation: {} ran with {}.", client.id(), settings.join(", "))
+    });
+    cut_short.into_iter().chain(deviations).chain(balance_note(present, artifact.arguments.rounds)).collect()
 }

@@ -25,8 +25,7 @@ pub fn table<const N: usize>(
 }
 
 pub fn introduction(artifact: &Artifact) -> String {
-    let lines =
-        artifact.clients.iter().map(|client| format!("{}: {}", client.id(), provenance(client)));
+    let lines = artifact.clients.iter().map(|client| format!("{}: {}", client.id(), provenance(client)));
     lines.chain(artifact.self_test.then(|| SELF_TEST.to_owned())).collect::<Vec<_>>().join("\n")
 }
 
@@ -68,26 +67,13 @@ pub fn summary(artifact: &Artifact) -> String {
             shortfall(cell),
         ]
     });
-    let header = [
-        "scenario",
-        "client",
-        "conns",
-        "passed",
-        "median time",
-        "throughput",
-        "CPU",
-        "peak memory",
-        "",
-    ];
+    let header = ["scenario", "client", "conns", "passed", "median time", "throughput", "CPU", "peak memory", ""];
     let clients = artifact.clients.iter().map(|client| {
-        let version =
-            client.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+        let version = client.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
         format!("{}{version}: {}", client.id(), provenance(client))
     });
-    let went_wrong = artifact
-        .legs
-        .iter()
-        .filter(|leg| matches!(leg.status, Status::Failed | Status::Timeout | Status::Error));
+    let went_wrong =
+        artifact.legs.iter().filter(|leg| matches!(leg.status, Status::Failed | Status::Timeout | Status::Error));
     let faults: IndexSet<_> = went_wrong
         .map(|leg| {
             format!(
@@ -107,10 +93,5 @@ pub fn summary(artifact: &Artifact) -> String {
         faults.into_iter().collect(),
         caveats(artifact),
     ];
-    paragraphs
-        .iter()
-        .filter(|lines| !lines.is_empty())
-        .map(|lines| lines.join("\n"))
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    paragraphs.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n")).collect::<Vec<_>>().join("\n\n")
 }

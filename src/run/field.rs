@@ -20,8 +20,7 @@ impl Field {
     /// If no client was asked for and none is there, the built-in one joins, so that a first run
     /// on any machine gives a real result.
     pub async fn gather(runtime: &dyn Runtime, entrants: Vec<Entrant>) -> Result<Self> {
-        let mut members =
-            join_all(entrants.into_iter().map(|entrant| Member::find(runtime, entrant))).await;
+        let mut members = join_all(entrants.into_iter().map(|entrant| Member::find(runtime, entrant))).await;
         if members.iter().all(|member| !member.entrant.named && member.supply.is_err()) {
             members.push(Member::find(runtime, Entrant::parse(&ROLES.self_test, false)?).await);
         }
@@ -35,18 +34,13 @@ impl Field {
     pub fn is_self_test(&self) -> bool {
         let mut present = self.members.iter().filter(|member| member.supply.is_ok()).peekable();
         present.peek().is_some()
-            && present.all(|member| {
-                member.entrant.adapter.is_built_in() && member.entrant.choice.is_none()
-            })
+            && present.all(|member| member.entrant.adapter.is_built_in() && member.entrant.choice.is_none())
     }
 }
 
 impl Member {
     async fn find(runtime: &dyn Runtime, entrant: Entrant) -> Self {
-        Self {
-            supply: runtime.provide(&entrant).await.map_err(|error| format!("{error:#}")),
-            entrant,
-        }
+        Self { supply: runtime.provide(&entrant).await.map_err(|error| format!("{error:#}")), entrant }
     }
 
     pub fn record(&self) -> Client {

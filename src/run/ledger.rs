@@ -8,9 +8,7 @@ use jiff::Timestamp;
 
 use super::field::{Field, Member};
 use crate::analysis::summarise;
-use crate::artifact::{
-    Arguments, Artifact, FORMAT_VERSION, Harness, Host, Leg, Redactor, Status, Store,
-};
+use crate::artifact::{Arguments, Artifact, FORMAT_VERSION, Harness, Host, Leg, Redactor, Status, Store};
 use crate::fixture::Fixture;
 use crate::leg::Findings;
 use crate::plan::PlannedLeg;
@@ -28,10 +26,8 @@ impl Ledger {
         plan: &[PlannedLeg],
         folder: Option<&Path>,
     ) -> Result<Self> {
-        let legs: Vec<_> = plan
-            .iter()
-            .map(|leg| unstarted(leg, &field.members[leg.client], &fixtures[leg.scenario]))
-            .collect();
+        let legs: Vec<_> =
+            plan.iter().map(|leg| unstarted(leg, &field.members[leg.client], &fixtures[leg.scenario])).collect();
         let artifact = Redactor::new(None).scrub(&Artifact {
             format_version: FORMAT_VERSION,
             command: "run".to_owned(),
@@ -82,10 +78,9 @@ fn unstarted(planned: &PlannedLeg, member: &Member, fixture: &Fixture) -> Leg {
     let lacking = scenario.spec.needs.iter().find(|need| !adapter.spec.capabilities.contains(need));
     let (status, reason) = match (&member.supply, lacking) {
         (Err(reason), _) => (Status::Unavailable, reason.clone()),
-        (_, Some(need)) => (
-            Status::Unsupported,
-            format!("the scenario needs `{need}`, which the adapter does not declare"),
-        ),
+        (_, Some(need)) => {
+            (Status::Unsupported, format!("the scenario needs `{need}`, which the adapter does not declare"))
+        }
         _ => (Status::Interrupted, "the run ended before this leg".to_owned()),
     };
     Leg {

@@ -53,25 +53,10 @@ pub async fn run(request: Request, cancel: &CancellationToken) -> Result<Option<
     outcome
 }
 
-async fn run_on(
-    runtime: &mut dyn Runtime,
-    request: Request,
-    cancel: &CancellationToken,
-) -> Result<Option<Outcome>> {
-    let Request {
-        mut arguments,
-        entrants,
-        blueprints,
-        print_trace,
-        results_dir,
-        stop_at_fault,
-        ..
-    } = request;
+async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &CancellationToken) -> Result<Option<Outcome>> {
+    let Request { mut arguments, entrants, blueprints, print_trace, results_dir, stop_at_fault, .. } = request;
     let claim = runtime
-        .claim(Needs {
-            work_dir: arguments.work_dir.clone(),
-            memory_limit: arguments.memory_limit_bytes,
-        })
+        .claim(Needs { work_dir: arguments.work_dir.clone(), memory_limit: arguments.memory_limit_bytes })
         .await?;
     say(format!("Runtime: {}", runtime.engine()));
     if claim.leftovers > 0 {
@@ -79,23 +64,19 @@ async fn run_on(
     }
     check_disk(&blueprints, &claim.storage)?;
 
-    let prepare =
-        async { tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(blueprints)) };
+    let prepare = async { tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(blueprints)) };
     let Some((field, fixtures)) = cancel.run_until_cancelled(prepare).await.transpose()? else {
         return Ok(None);
     };
     arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
     let plan = plan::legs(&arguments, &field.presence());
     let host = Host::current(claim.storage, runtime.engine())?;
-    let mut ledger =
-        Ledger::open(&arguments, host, (&field, &fixtures), &plan, results_dir.as_deref())?;
+    let mut ledger = Ledger::open(&arguments, host, (&field, &fixtures), &plan, results_dir.as_deref())?;
     say(terminal::introduction(&ledger.artifact));
 
-    let runnable: Vec<_> = (0..plan.len())
-        .filter(|&index| ledger.artifact.legs[index].status == Status::Interrupted)
-        .collect();
-    let stage =
-        Stage { runtime, arguments: &arguments, cancel, print_trace, route: Cell::new(None) };
+    let runnable: Vec<_> =
+        (0..plan.len()).filter(|&index| ledger.artifact.legs[index].status == Status::Interrupted).collect();
+    let stage = Stage { runtime, arguments: &arguments, cancel, print_trace, route: Cell::new(None) };
     let mut fatal = None;
     for (number, &index) in (1..).zip(&runnable) {
         let (planned, leg) = (&plan[index], &mut ledger.artifact.legs[index]);
@@ -130,8 +111,7 @@ async fn run_on(
     if let Some(fatal) = fatal {
         bail!("{fatal}");
     }
-    let wanted_absent =
-        field.members.iter().any(|member| member.entrant.named && member.supply.is_err());
+    let wanted_absent = field.members.iter().any(|member| member.entrant.named && member.supply.is_err());
     Ok(Some(Outcome { artifact, files, wanted_absent }))
 }
 

@@ -19,8 +19,7 @@ pub fn find_first(candidates: &[String]) -> Option<PathBuf> {
 }
 
 pub fn describe_helpers(spec: &ProgramSpec) -> Result<IndexMap<String, Option<Program>>> {
-    let describe = |(name, path): (String, Option<PathBuf>)| {
-        Ok((name, path.as_deref().map(describe_program).transpose()?))
-    };
+    let describe =
+        |(name, path): (String, Option<PathBuf>)| Ok((name, path.as_deref().map(describe_program).transpose()?));
     find_helpers(spec).into_iter().map(describe).collect()
 }

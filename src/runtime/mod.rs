@@ -151,30 +151,22 @@ pub async fn choose(kind: Kind) -> Result<Box<dyn Runtime>> {
 
 /// Apart from results and Docker's own objects, this is the only place that is written to.
 pub fn cache_dir() -> Result<PathBuf> {
-    let cache =
-        dirs::cache_dir().context("there is no home folder for the cache; set XDG_CACHE_HOME")?;
+    let cache = dirs::cache_dir().context("there is no home folder for the cache; set XDG_CACHE_HOME")?;
     Ok(cache.join("nntp-bench"))
 }
 
 fn describe_program(path: &Path) -> Result<Program> {
-    let sha256 =
-        crate::probe::hash_file(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let path =
-        if path == Path::new(OWN_PROGRAM) { std::env::current_exe()? } else { path.to_owned() };
+    let sha256 = crate::probe::hash_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let path = if path == Path::new(OWN_PROGRAM) { std::env::current_exe()? } else { path.to_owned() };
     Ok(Program { path, sha256 })
 }
 
 /// Names a run to the one that it keeps out.
 fn introduction() -> String {
     let (pid, now) = (std::process::id(), jiff::Timestamp::now().strftime("%F %T UTC"));
-    format!(
-        "process {pid} on {}, started {now}",
-        rustix::system::uname().nodename().to_string_lossy()
-    )
+    format!("process {pid} on {}, started {now}", rustix::system::uname().nodename().to_string_lossy())
 }
 
 fn refusal(other: &str) -> anyhow::Error {
-    anyhow::anyhow!(
-        "another run is going on here ({other}), and two would spoil each other; wait for it, or stop it"
-    )
+    anyhow::anyhow!("another run is going on here ({other}), and two would spoil each other; wait for it, or stop it")
 }

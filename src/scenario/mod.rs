@@ -97,9 +97,9 @@ impl Scenario {
     }
 
     pub fn bundled() -> Result<Vec<Self>> {
-        let files = BUNDLED.files().filter_map(|file| {
-            Some((file.path().to_str()?.strip_suffix(".toml")?, file.contents_utf8()?))
-        });
+        let files = BUNDLED
+            .files()
+            .filter_map(|file| Some((file.path().to_str()?.strip_suffix(".toml")?, file.contents_utf8()?)));
         files.map(|(name, text)| Self::parse(name, name, text.to_owned())).collect()
     }
 
@@ -123,8 +123,7 @@ impl Scenario {
         );
         let plan = |number| {
             let name = format!("{}-{number}", self.name);
-            let files =
-                self.spec.files.iter().flat_map(|group| group.files(&name, scale)).collect();
+            let files = self.spec.files.iter().flat_map(|group| group.files(&name, scale)).collect();
             JobPlan { name, files }
         };
         Ok((1..=jobs).map(plan).collect())

@@ -32,9 +32,7 @@ impl TryFrom<Value> for Bytes {
 
     fn try_from(value: Value) -> Result<Self, String> {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        nntp_mock::size::parse(&text)
-            .map(Self)
-            .map_err(|advice| format!("{value} is not a size: {advice}"))
+        nntp_mock::size::parse(&text).map(Self).map_err(|advice| format!("{value} is not a size: {advice}"))
     }
 }
 
@@ -47,14 +45,11 @@ impl TryFrom<Value> for Share {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let number =
-            value.as_str().and_then(|text| text.trim().strip_suffix('%')?.trim().parse().ok());
+        let number = value.as_str().and_then(|text| text.trim().strip_suffix('%')?.trim().parse().ok());
         number
             .filter(|percent| (0.0..=100.0).contains(percent))
             .map(|percent: f64| Self(percent / 100.0))
-            .ok_or_else(|| {
-                format!("{value} is not a percentage: write one from \"0%\" to \"100%\"")
-            })
+            .ok_or_else(|| format!("{value} is not a percentage: write one from \"0%\" to \"100%\""))
     }
 }
 
@@ -111,8 +106,6 @@ impl TryFrom<Value> for JobCount {
             return Ok(Self::FromFlag);
         }
         let count = value.as_integer().and_then(|count| NonZeroU32::new(count.try_into().ok()?));
-        count
-            .map(Self::Fixed)
-            .ok_or_else(|| format!("{value} is not a job count: write 1 or more, or \"--jobs\""))
+        count.map(Self::Fixed).ok_or_else(|| format!("{value} is not a job count: write 1 or more, or \"--jobs\""))
     }
 }

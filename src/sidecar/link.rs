@@ -38,8 +38,7 @@ impl Link {
     pub async fn connect(role: &'static str, pipes: Pipes) -> Result<Self> {
         let (opener, requests) = mpsc::unbounded_channel();
         tokio::spawn(multiplex(pipes, requests));
-        let mut link =
-            Self { role, opener, here: Instant::now(), there_s: 0.0, clock_error: Duration::MAX };
+        let mut link = Self { role, opener, here: Instant::now(), there_s: 0.0, clock_error: Duration::MAX };
         for _ in 0..CLOCK_PINGS {
             let asked = Instant::now();
             let now = timeout(START_LIMIT, link.call(Request::Now)).await;
@@ -71,31 +70,24 @@ impl Link {
             anyhow::Ok((receive::<Result<T, String>>(&mut stream).await?, stream))
         };
         let role = self.role;
-        let (reply, stream) =
-            exchange.await.with_context(|| format!("lost the connection to the {role}"))?;
+        let (reply, stream) = exchange.await.with_context(|| format!("lost the connection to the {role}"))?;
         Ok((reply.map_err(|error| anyhow!("the {role} failed: {error}"))?, stream))
     }
 }
 
 /// Drives the connection, and opens a stream for each caller, until either side is gone.
-async fn multiplex(
-    pipes: Pipes,
-    mut requests: mpsc::UnboundedReceiver<oneshot::Sender<yamux::Stream>>,
-) {
+async fn multiplex(pipes: Pipes, mut requests: mpsc::UnboundedReceiver<oneshot::Sender<yamux::Stream>>) {
     let channel = tokio::io::join(pipes.output, pipes.input).compat();
-    let mut connection =
-        yamux::Connection::new(channel, yamux::Config::default(), yamux::Mode::Client);
+    let mut connection = yamux::Connection::new(channel, yamux::Config::default(), yamux::Mode::Client);
     let mut waiting = None;
     poll_fn(|context| {
         loop {
-            let caller = match waiting
-                .take()
-                .map_or_else(|| requests.poll_recv(context), |caller| Poll::Ready(Some(caller)))
-            {
-                Poll::Ready(Some(caller)) => caller,
-                Poll::Ready(None) => return Poll::Ready(()),
-                Poll::Pending => break,
-            };
+            let caller =
+                match waiting.take().map_or_else(|| requests.poll_recv(context), |caller| Poll::Ready(Some(caller))) {
+                    Poll::Ready(Some(caller)) => caller,
+                    Poll::Ready(None) => return Poll::Ready(()),
+                    Poll::Pending => break,
+                };
             match connection.poll_new_outbound(context) {
                 Poll::Ready(Ok(stream)) => drop(caller.send(stream)),
                 Poll::Ready(Err(_)) => return Poll::Ready(()),

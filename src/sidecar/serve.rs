@@ -32,8 +32,7 @@ struct Sidecar {
 pub async fn serve() {
     let sidecar = Arc::new(Sidecar { epoch: Instant::now(), mock: OnceLock::new() });
     let channel = tokio::io::join(stdin(), stdout()).compat();
-    let mut connection =
-        yamux::Connection::new(channel, yamux::Config::default(), yamux::Mode::Server);
+    let mut connection = yamux::Connection::new(channel, yamux::Config::default(), yamux::Mode::Server);
     while let Some(Ok(stream)) = poll_fn(|context| connection.poll_next_inbound(context)).await {
         tokio::spawn(sidecar.clone().attend(stream.compat()));
     }
@@ -127,9 +126,7 @@ impl Sidecar {
 }
 
 /// Also returns how long to rest before the next scan.
-async fn scan<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<(T, Duration)> {
+async fn scan<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<(T, Duration)> {
     let cpu = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
     let timed = move || {
         let before = cpu();

@@ -81,21 +81,12 @@ impl ProbeSidecar {
     }
 
     pub async fn await_sizes(&self, folder: &Path, sizes: Vec<u64>) -> Result<Sighting> {
-        let (missing_s, seen_s): (Option<f64>, f64) =
-            self.ask(folder, FolderRequest::AwaitSizes(sizes)).await?;
-        Ok(Sighting {
-            missing_at: missing_s.map(|s| self.0.instant(s)),
-            seen_at: self.0.instant(seen_s),
-        })
+        let (missing_s, seen_s): (Option<f64>, f64) = self.ask(folder, FolderRequest::AwaitSizes(sizes)).await?;
+        Ok(Sighting { missing_at: missing_s.map(|s| self.0.instant(s)), seen_at: self.0.instant(seen_s) })
     }
 
     /// When a file of one of `sizes` was last written to, if that was after `since`.
-    pub async fn write_after(
-        &self,
-        folder: &Path,
-        sizes: Vec<u64>,
-        since: Instant,
-    ) -> Result<Option<Instant>> {
+    pub async fn write_after(&self, folder: &Path, sizes: Vec<u64>, since: Instant) -> Result<Option<Instant>> {
         let written_s: Option<f64> = self.ask(folder, FolderRequest::LastWrite(sizes)).await?;
         let written = written_s.filter(|&s| s > 0.0).map(|s| self.0.instant(s));
         Ok(written.filter(|&at| at > since + self.0.clock_error))
@@ -128,8 +119,7 @@ impl ProbeSidecar {
         let nonce = hex::encode(rand::random::<[u8; 16]>());
         let port: u16 = self.0.call(Request::Beacon(nonce.clone())).await?;
         let mut heard = vec![0; nonce.len()];
-        let dial =
-            async { TcpStream::connect((address, port)).await?.read_exact(&mut heard).await };
+        let dial = async { TcpStream::connect((address, port)).await?.read_exact(&mut heard).await };
         Ok(matches!(timeout(BEACON_LIMIT, dial).await, Ok(Ok(_))) && heard == nonce.as_bytes())
     }
 

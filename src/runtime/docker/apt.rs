@@ -13,8 +13,7 @@ use crate::runtime::cache_dir;
 pub const SUITE: &str = "trixie";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const DEFAULT_MIRROR: &str = "http://deb.debian.org/debian";
-const DEBIAN_SUITES: [&str; 7] =
-    ["bookworm", "trixie", "forky", "oldstable", "stable", "testing", "sid"];
+const DEBIAN_SUITES: [&str; 7] = ["bookworm", "trixie", "forky", "oldstable", "stable", "testing", "sid"];
 /// apt's pattern for the packages that every Debian system has.
 pub const ESSENTIAL: &str = "?essential";
 
@@ -37,17 +36,12 @@ impl Apt {
         ] {
             fs::create_dir_all(root.join(folder))?;
         }
-        let sources = format!(
-            "deb [signed-by={KEYRING}] {} {SUITE} main contrib non-free\n",
-            host_mirror().await?
-        );
+        let sources = format!("deb [signed-by={KEYRING}] {} {SUITE} main contrib non-free\n", host_mirror().await?);
         fs::write(root.join("etc/apt/sources.list"), sources)?;
         fs::write(root.join("status"), "")?;
 
         // Of the host's settings, only the way to the mirror is taken: others run commands.
-        let host =
-            output_of(Command::new("apt-config").args(["dump", "Acquire::http", "Acquire::https"]))
-                .await?;
+        let host = output_of(Command::new("apt-config").args(["dump", "Acquire::http", "Acquire::https"])).await?;
         let own = format!(
             "Dir \"{0}\"; Dir::State::status \"{0}/status\"; Dir::Etc::netrc \"/etc/apt/auth.conf\";\n\
              Dir::Etc::netrcparts \"/etc/apt/auth.conf.d\"; Acquire::Languages \"none\"; Acquire::Retries \"3\";\n\
@@ -64,46 +58,33 @@ impl Apt {
     pub async fn download(&self, packages: &[&str]) -> Result<Vec<PathBuf>> {
         // apt lists only what it still has to fetch, so it is asked about an empty folder.
         let listing = self
-            .get(
-                &[&["install", "--print-uris", "-o", "Dir::Cache::archives=none", "--"], packages]
-                    .concat(),
-            )
+            .get(&[&["install", "--print-uris", "-o", "Dir::Cache::archives=none", "--"], packages].concat())
             .await?;
         self.get(&[&["install", "--download-only", "--"], packages].concat()).await?;
-        let names = listing
-            .lines()
-            .filter(|line| line.starts_with('\''))
-            .filter_map(|line| line.split(' ').nth(1));
+        let names = listing.lines().filter(|line| line.starts_with('\'')).filter_map(|line| line.split(' ').nth(1));
         Ok(names.map(|name| self.root.join("var/cache/apt/archives").join(name)).collect())
     }
 
     async fn get(&self, arguments: &[&str]) -> Result<String> {
         output_of(
-            Command::new("apt-get")
-                .env("APT_CONFIG", self.root.join("apt.conf"))
-                .args(["-qq", "-y"])
-                .args(arguments),
+            Command::new("apt-get").env("APT_CONFIG", self.root.join("apt.conf")).args(["-qq", "-y"]).args(arguments),
         )
         .await
     }
 }
 
 async fn host_mirror() -> Result<String> {
-    let format =
-        ["indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"];
+    let format = ["indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"];
     let sources = output_of(Command::new("apt-get").args(format)).await?;
     let debian = sources.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
-        [uri, suite, "main"] if DEBIAN_SUITES.contains(&suite) && uri.contains("debian") => {
-            Some(uri)
-        }
+        [uri, suite, "main"] if DEBIAN_SUITES.contains(&suite) && uri.contains("debian") => Some(uri),
         _ => None,
     });
     Ok(debian.unwrap_or(DEFAULT_MIRROR).to_owned())
 }
 
 async fn output_of(command: &mut Command) -> Result<String> {
-    let output =
-        command.stdin(Stdio::null()).kill_on_drop(true).output().await.context("cannot run apt")?;
+    let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await.context("cannot run apt")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),

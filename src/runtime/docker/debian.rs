@@ -25,57 +25,38 @@ const INSTALL: &str = include_str!("install-packages.sh");
 static APT: Mutex<Option<Apt>> = Mutex::const_new(None);
 
 pub fn key(adapter: &Adapter, program: &ProgramSpec) -> String {
-    let recipe =
-        format!("{SUITE} {:?} {:?} {INSTALL}", program.names.first(), program.debian_packages);
+    let recipe = format!("{SUITE} {:?} {:?} {INSTALL}", program.names.first(), program.debian_packages);
     format!("{}-{}", adapter.name, Hasher::short_key(recipe))
 }
 
 impl Docker {
-    pub(super) async fn debian_image(
-        &self,
-        adapter: &Adapter,
-        program: &ProgramSpec,
-    ) -> Result<Found> {
+    pub(super) async fn debian_image(&self, adapter: &Adapter, program: &ProgramSpec) -> Result<Found> {
         let key = key(adapter, program);
         if let Some(found) = self.find_image(&ImageKind::Debian.reference(&key)).await? {
             return Ok(found);
         }
         let name = program.names.first().context("the adapter's [program] has no names")?;
-        let task = Task::start(format!(
-            "Making {}'s image from Debian's packages, once",
-            adapter.spec.title
-        ));
+        let task = Task::start(format!("Making {}'s image from Debian's packages, once", adapter.spec.title));
         task.step("downloading");
         let (essential, all) = download(&program.debian_packages).await?;
 
         task.step(format!("installing {} packages", all.len()));
         let files = spool(move |out| write_stage(&essential, &all, out)).await?;
-        let stage =
-            self.import((ImageKind::Stage, &key), Path::new("sh"), files).await?.image.reference;
-        let host = HostConfig {
-            network_mode: Some("none".to_owned()),
-            log_config: readable_log(),
-            ..Default::default()
-        };
+        let stage = self.import((ImageKind::Stage, &key), Path::new("sh"), files).await?.image.reference;
+        let host =
+            HostConfig { network_mode: Some("none".to_owned()), log_config: readable_log(), ..Default::default() };
         let body = ContainerCreateBody {
             image: Some(stage.clone()),
             cmd: strings(["-ec", INSTALL]),
             host_config: Some(host),
             ..Default::default()
         };
-        let installer = self
-            .create(
-                &self.name(&format!("install-{}", hex::encode(rand::random::<[u8; 4]>()))),
-                body,
-            )
-            .await?;
+        let installer =
+            self.create(&self.name(&format!("install-{}", hex::encode(rand::random::<[u8; 4]>()))), body).await?;
         let install = async {
             self.api.start_container(&installer, None).await?;
             if self.wait(&installer).await? != 0 {
-                anyhow::bail!(
-                    "dpkg failed: {}",
-                    String::from_utf8_lossy(&self.log_tail(&installer, 8).await?).trim()
-                );
+                anyhow::bail!("dpkg failed: {}", String::from_utf8_lossy(&self.log_tail(&installer, 8).await?).trim());
             }
             task.step("storing");
             let files = self.api.export_container(&installer).map_err(io::Error::other);
@@ -107,11 +88,7 @@ fn write_stage(essential: &[PathBuf], all: &[PathBuf], out: &mut dyn Write) -> R
         archive.add_archive(&unpacked.stdout)?;
     }
     for package in all {
-        let folder = Path::new(if essential.contains(package) {
-            "/packages/essential"
-        } else {
-            "/packages/other"
-        });
+        let folder = Path::new(if essential.contains(package) { "/packages/essential" } else { "/packages/other" });
         archive.add_file(&folder.join(package.file_name().unwrap_or_default()), 0o644, package)?;
     }
     archive.finish().map(drop)

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bollard::errors::Error;
-use bollard::query_parameters::{
-    CreateImageOptions, InspectImageOptions, ListImagesOptions, RemoveImageOptions,
-};
+use bollard::query_parameters::{CreateImageOptions, InspectImageOptions, ListImagesOptions, RemoveImageOptions};
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use tokio_util::io::ReaderStream;
@@ -25,14 +23,8 @@ const PROGRAM_LABEL: &str = "nntp-bench.program";
 /// Each build of a client or of the harness makes an image. The newest few are worth keeping.
 const KEPT_BUNDLES: usize = 8;
 /// Marks the errors, from Go's network code, that mean that no registry answered at all.
-const UNREACHABLE: [&str; 6] = [
-    "dial tcp",
-    "dial udp",
-    "proxyconnect",
-    "Client.Timeout",
-    "TLS handshake timeout",
-    "context deadline exceeded",
-];
+const UNREACHABLE: [&str; 6] =
+    ["dial tcp", "dial udp", "proxyconnect", "Client.Timeout", "TLS handshake timeout", "context deadline exceeded"];
 
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -67,8 +59,7 @@ impl RegistryError {
 impl From<Error> for RegistryError {
     fn from(error: Error) -> Self {
         Self(match error {
-            Error::DockerResponseServerError { message, .. }
-            | Error::DockerStreamError { error: message } => message,
+            Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => message,
             other => other.to_string(),
         })
     }
@@ -76,48 +67,31 @@ impl From<Error> for RegistryError {
 
 impl Docker {
     pub(super) async fn find_image(&self, reference: &str) -> Result<Option<Found>> {
-        let Some(details) =
-            if_found(self.api.inspect_image(reference, None::<InspectImageOptions>).await)?
-        else {
+        let Some(details) = if_found(self.api.inspect_image(reference, None::<InspectImageOptions>).await)? else {
             return Ok(None);
         };
         let digests = details.repo_digests.unwrap_or_default();
-        let of_this_repository = |digest: &&String| {
-            digest.split('@').next().is_some_and(|name| reference.contains(name))
-        };
+        let of_this_repository =
+            |digest: &&String| digest.split('@').next().is_some_and(|name| reference.contains(name));
         let digest = digests.iter().find(of_this_repository).or(digests.first()).cloned();
-        let bare = details
-            .config
-            .and_then(|config| config.labels?.remove(PROGRAM_LABEL))
-            .map(PathBuf::from);
-        let image =
-            Image { reference: reference.to_owned(), id: details.id.unwrap_or_default(), digest };
+        let bare = details.config.and_then(|config| config.labels?.remove(PROGRAM_LABEL)).map(PathBuf::from);
+        let image = Image { reference: reference.to_owned(), id: details.id.unwrap_or_default(), digest };
         Ok(Some(Found { image, bare }))
     }
 
     pub(super) async fn existing_image(&self, reference: &str) -> Result<Found> {
-        self.find_image(reference)
-            .await?
-            .with_context(|| format!("the engine did not keep {reference}"))
+        self.find_image(reference).await?.with_context(|| format!("the engine did not keep {reference}"))
     }
 
     pub(super) async fn pull(&self, reference: &str) -> Result<(), RegistryError> {
         // With no tag, the engine would pull all of them.
         let has_tag = reference.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
         let tag = (!has_tag).then(|| "latest".to_owned());
-        let options = CreateImageOptions {
-            from_image: Some(reference.to_owned()),
-            tag,
-            ..Default::default()
-        };
+        let options = CreateImageOptions { from_image: Some(reference.to_owned()), tag, ..Default::default() };
         let mut task = None;
         let steps = self.api.create_image(Some(options), None, None).try_for_each(|step| {
             let task = task.get_or_insert_with(|| Task::start(format!("Pulling {reference}")));
-            task.detail(format!(
-                "{} {}",
-                step.status.unwrap_or_default(),
-                step.id.unwrap_or_default()
-            ));
+            task.detail(format!("{} {}", step.status.unwrap_or_default(), step.id.unwrap_or_default()));
             std::future::ready(Ok(()))
         });
         Ok(steps.await?)
@@ -138,9 +112,7 @@ impl Docker {
         let changes = vec![
             format!("LABEL {KIND_LABEL}={kind} {PROGRAM_LABEL}={program}"),
             format!("ENTRYPOINT [{program}]"),
-            format!(
-                "ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LD_LIBRARY_PATH={LIBRARY_DIR}"
-            ),
+            format!("ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LD_LIBRARY_PATH={LIBRARY_DIR}"),
         ];
         let options = CreateImageOptions {
             from_src: Some("-".to_owned()),
@@ -148,22 +120,13 @@ impl Docker {
             changes,
             ..Default::default()
         };
-        self.api
-            .create_image(Some(options), Some(bollard::body_try_stream(tar)), None)
-            .try_collect::<Vec<_>>()
-            .await?;
+        self.api.create_image(Some(options), Some(bollard::body_try_stream(tar)), None).try_collect::<Vec<_>>().await?;
         self.existing_image(&reference).await
     }
 
     /// The image is named after its content, so an older build can never stand in for it.
-    pub(super) async fn import_bundle(
-        &self,
-        kind: ImageKind,
-        bundle: Bundle,
-        program: &Path,
-    ) -> Result<Found> {
-        let (ours, theirs) =
-            (std::env::consts::ARCH, self.info.architecture.as_deref().unwrap_or_default());
+    pub(super) async fn import_bundle(&self, kind: ImageKind, bundle: Bundle, program: &Path) -> Result<Found> {
+        let (ours, theirs) = (std::env::consts::ARCH, self.info.architecture.as_deref().unwrap_or_default());
         ensure!(
             ours == theirs,
             "this machine is {ours} and the engine {theirs}; run nntp-bench from the image that its Dockerfile builds"
@@ -181,9 +144,7 @@ impl Docker {
         let make = async || {
             let mut bundle = Bundle::default();
             let program = bundle.add_executable(env!("CARGO_PKG_NAME"), Path::new(OWN_PROGRAM))?;
-            anyhow::Ok(
-                self.import_bundle(ImageKind::Helper, bundle, &program).await?.image.reference,
-            )
+            anyhow::Ok(self.import_bundle(ImageKind::Helper, bundle, &program).await?.image.reference)
         };
         Ok(self.helper_image.get_or_try_init(make).await?)
     }

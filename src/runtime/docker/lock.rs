@@ -55,10 +55,7 @@ impl Docker {
     }
 
     /// A sidecar that has `work_dir`, or else a volume, at [`DISK`], and may delete there.
-    pub(super) async fn disk_sidecar_body(
-        &self,
-        work_dir: Option<&Path>,
-    ) -> Result<ContainerCreateBody> {
+    pub(super) async fn disk_sidecar_body(&self, work_dir: Option<&Path>) -> Result<ContainerCreateBody> {
         let host = HostConfig {
             auto_remove: Some(true),
             network_mode: Some("none".to_owned()),

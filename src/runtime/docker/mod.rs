@@ -48,35 +48,21 @@ impl Docker {
     /// The inner error says that there is no engine; the outer, that there is one we cannot use.
     pub async fn connect() -> Result<Result<Self, String>> {
         let connect = async {
-            let api = bollard::Docker::connect_with_defaults()?
-                .with_timeout(ANSWER_LIMIT)
-                .negotiate_version()
-                .await?;
+            let api = bollard::Docker::connect_with_defaults()?.with_timeout(ANSWER_LIMIT).negotiate_version().await?;
             Ok::<_, Error>((api.info().await?, api.with_timeout(REQUEST_LIMIT)))
         };
         let error = match connect.await {
             Ok((info, api)) => {
                 let run_id = hex::encode(rand::random::<[u8; 4]>());
                 let helper_image = OnceCell::new();
-                return Ok(Ok(Self {
-                    api,
-                    info,
-                    run_id,
-                    needs: Needs::default(),
-                    helper_image,
-                    keeper: None,
-                }));
+                return Ok(Ok(Self { api, info, run_id, needs: Needs::default(), helper_image, keeper: None }));
             }
             Err(error @ Error::SocketNotFoundError(_)) => {
                 return Ok(Err(format!("no Docker engine answers ({error})")));
             }
             Err(error) => anyhow::Error::from(error),
         };
-        match error
-            .chain()
-            .find_map(|cause| cause.downcast_ref::<std::io::Error>())
-            .map(std::io::Error::kind)
-        {
+        match error.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind) {
             Some(ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
                 Ok(Err(format!("no Docker engine answers ({})", error.root_cause())))
             }
@@ -116,10 +102,7 @@ impl Runtime for Docker {
             cores: info.ncpu.unwrap_or(0) as u64,
             ram_bytes: info.mem_total.unwrap_or(0) as u64,
             storage_driver: text(&info.driver),
-            cgroup_version: info
-                .cgroup_version
-                .map(|version| version.to_string())
-                .unwrap_or_default(),
+            cgroup_version: info.cgroup_version.map(|version| version.to_string()).unwrap_or_default(),
         }
     }
 

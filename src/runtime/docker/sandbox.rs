@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bollard::models::{
-    ContainerCreateBody, EndpointSettings, HealthConfig, HostConfig, Mount, MountType,
-    MountVolumeOptions, NetworkConnectRequest, NetworkCreateRequest, NetworkingConfig,
+    ContainerCreateBody, EndpointSettings, HealthConfig, HostConfig, Mount, MountType, MountVolumeOptions,
+    NetworkConnectRequest, NetworkCreateRequest, NetworkingConfig,
 };
 use bollard::query_parameters::UploadToContainerOptions;
 use procfs::process::Process;
@@ -51,23 +51,11 @@ impl<'a> Containers<'a> {
     /// The engine makes the volume when it is first used.
     fn mount(&self, host: &mut HostConfig, folder: &Path, read_only: bool) {
         let (docker, target) = (self.docker, folder.display().to_string());
-        if let Some(work_dir) =
-            docker.needs.work_dir.as_ref().filter(|_| folder == self.places.download_dir)
-        {
-            let (source, mode) = (
-                work_dir.join(downloads_folder(&docker.run_id)),
-                if read_only { "ro" } else { "rw" },
-            );
-            return host
-                .binds
-                .get_or_insert_default()
-                .push(format!("{}:{target}:{mode}", source.display()));
+        if let Some(work_dir) = docker.needs.work_dir.as_ref().filter(|_| folder == self.places.download_dir) {
+            let (source, mode) = (work_dir.join(downloads_folder(&docker.run_id)), if read_only { "ro" } else { "rw" });
+            return host.binds.get_or_insert_default().push(format!("{}:{target}:{mode}", source.display()));
         }
-        let options = MountVolumeOptions {
-            no_copy: Some(true),
-            labels: Some(docker.labels()),
-            ..Default::default()
-        };
+        let options = MountVolumeOptions { no_copy: Some(true), labels: Some(docker.labels()), ..Default::default() };
         host.mounts.get_or_insert_default().push(Mount {
             typ: Some(MountType::VOLUME),
             source: Some(docker.name(target.trim_start_matches('/'))),
@@ -84,9 +72,7 @@ impl<'a> Containers<'a> {
             memory: limit,
             // Otherwise the limit would only move pages to swap.
             memory_swap: limit,
-            memory_swappiness: limit
-                .and(Some(0))
-                .filter(|_| self.docker.info.swap_limit == Some(false)),
+            memory_swappiness: limit.and(Some(0)).filter(|_| self.docker.info.swap_limit == Some(false)),
             // What an entrypoint needs to change owners and drop to its user.
             cap_drop: strings(["ALL"]),
             cap_add: strings(["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]),
@@ -115,11 +101,7 @@ impl<'a> Containers<'a> {
         }
         for (name, text) in &config.files {
             let path = self.places.config_dir.join(name);
-            for folder in path
-                .ancestors()
-                .skip(1)
-                .filter(|folder| folder.starts_with(&self.places.config_dir))
-            {
+            for folder in path.ancestors().skip(1).filter(|folder| folder.starts_with(&self.places.config_dir)) {
                 archive.add_folder(folder, 0o755)?;
             }
             archive.add_text(&path, 0o644, text)?;
@@ -133,16 +115,9 @@ impl<'a> Containers<'a> {
     async fn join_network(&self) -> Result<()> {
         let api = &self.docker.api;
         let Some(id) = own_container_id() else { return Ok(()) };
-        let mode = if_found(api.inspect_container(&id, None).await)?
-            .and_then(|own| own.host_config?.network_mode);
-        if mode
-            .is_some_and(|mode| mode != "host" && mode != "none" && !mode.starts_with("container:"))
-        {
-            api.connect_network(
-                &self.network,
-                NetworkConnectRequest { container: id, endpoint_config: None },
-            )
-            .await?;
+        let mode = if_found(api.inspect_container(&id, None).await)?.and_then(|own| own.host_config?.network_mode);
+        if mode.is_some_and(|mode| mode != "host" && mode != "none" && !mode.starts_with("container:")) {
+            api.connect_network(&self.network, NetworkConnectRequest { container: id, endpoint_config: None }).await?;
         }
         Ok(())
     }
@@ -151,8 +126,7 @@ impl<'a> Containers<'a> {
 /// Docker mounts a container's `/etc/hostname` from a folder named after its id.
 fn own_container_id() -> Option<String> {
     let mounts = Process::myself().ok()?.mountinfo().ok()?;
-    let hostname =
-        mounts.into_iter().find(|mount| mount.mount_point == Path::new("/etc/hostname"))?;
+    let hostname = mounts.into_iter().find(|mount| mount.mount_point == Path::new("/etc/hostname"))?;
     hostname.root.rsplit('/').nth(1).filter(|id| id.len() == 64).map(str::to_owned)
 }
 
@@ -161,11 +135,7 @@ impl Sandbox for Containers<'_> {
     async fn prepare(&mut self, entrant: &Entrant) -> Result<Places> {
         let mut labels = self.docker.labels();
         labels.extend(
-            self.docker
-                .needs
-                .work_dir
-                .iter()
-                .map(|folder| (WORK_DIR_LABEL.to_owned(), folder.display().to_string())),
+            self.docker.needs.work_dir.iter().map(|folder| (WORK_DIR_LABEL.to_owned(), folder.display().to_string())),
         );
         let network = NetworkCreateRequest {
             name: self.network.clone(),
@@ -189,8 +159,7 @@ impl Sandbox for Containers<'_> {
             docker.start_attached(&docker.create(&docker.name("mock"), body).await?).await
         };
         let probe = async {
-            let mut host =
-                HostConfig { cap_add: strings(["DAC_READ_SEARCH"]), ..self.host_config() };
+            let mut host = HostConfig { cap_add: strings(["DAC_READ_SEARCH"]), ..self.host_config() };
             self.mount(&mut host, &self.places.download_dir, true);
             let id = docker.create(&docker.name("probe"), docker.sidecar_body(host).await?).await?;
             anyhow::Ok((docker.start_attached(&id).await?, docker.address_of(&id).await?))

@@ -33,10 +33,7 @@ impl Docker {
     pub(super) async fn provide_supply(&self, entrant: &Entrant) -> Result<Supply> {
         match &entrant.choice {
             Some(Choice::Binary(path)) => self.wrap(entrant, path).await.with_context(|| {
-                format!(
-                    "cannot put {} in a container (use --image, or --runtime native for a script)",
-                    path.display()
-                )
+                format!("cannot put {} in a container (use --image, or --runtime native for a script)", path.display())
             }),
             Some(Choice::Image(reference)) => {
                 if self.find_image(reference).await?.is_none()
@@ -49,8 +46,7 @@ impl Docker {
                 Ok(supply(Origin::ChosenImage, self.existing_image(reference).await?))
             }
             None if entrant.adapter.is_built_in() => {
-                let mut supply =
-                    supply(Origin::BuiltIn, self.existing_image(self.helper_image().await?).await?);
+                let mut supply = supply(Origin::BuiltIn, self.existing_image(self.helper_image().await?).await?);
                 supply.source.program = Some(describe_program(Path::new(OWN_PROGRAM))?);
                 Ok(supply)
             }
@@ -60,18 +56,13 @@ impl Docker {
 
     async fn provide_default(&self, entrant: &Entrant) -> Result<Supply> {
         match self.default_source(entrant, async |reference| self.pull(reference).await).await? {
-            Fallback::Pinned(reference) => {
-                Ok(supply(Origin::PinnedImage, self.existing_image(reference).await?))
-            }
-            Fallback::Debian { program, because } => {
-                match self.debian_image(&entrant.adapter, program).await {
-                    Ok(found) => Ok(supply(Origin::DebianPackages, found)),
-                    Err(error) => bail!(
-                        "{because}, and Debian's packages gave no image ({error:#}); {}",
-                        how_to_supply(entrant)
-                    ),
+            Fallback::Pinned(reference) => Ok(supply(Origin::PinnedImage, self.existing_image(reference).await?)),
+            Fallback::Debian { program, because } => match self.debian_image(&entrant.adapter, program).await {
+                Ok(found) => Ok(supply(Origin::DebianPackages, found)),
+                Err(error) => {
+                    bail!("{because}, and Debian's packages gave no image ({error:#}); {}", how_to_supply(entrant))
                 }
-            }
+            },
         }
     }
 
@@ -92,10 +83,9 @@ impl Docker {
                 Err(error) if error.is_unreachable() => {
                     format!("the registry of {reference} cannot be reached")
                 }
-                Err(RegistryError(message)) => bail!(
-                    "the registry refused {reference} ({message}); {}",
-                    how_to_supply(entrant)
-                ),
+                Err(RegistryError(message)) => {
+                    bail!("the registry refused {reference} ({message}); {}", how_to_supply(entrant))
+                }
             },
         };
         match spec.program.as_ref().filter(|program| !program.debian_packages.is_empty()) {
@@ -107,37 +97,26 @@ impl Docker {
     async fn wrap(&self, entrant: &Entrant, path: &Path) -> Result<Supply> {
         let spec = entrant.adapter.program()?;
         let (mut bundle, helpers) = (Bundle::default(), describe_helpers(spec)?);
-        let program =
-            bundle.add_executable(spec.names.first().unwrap_or(&entrant.adapter.name), path)?;
+        let program = bundle.add_executable(spec.names.first().unwrap_or(&entrant.adapter.name), path)?;
         for (name, helper) in &helpers {
             let Some(helper) = helper else { continue };
-            bundle
-                .add_helper(name, &helper.path)
-                .with_context(|| format!("its helper {}", helper.path.display()))?;
+            bundle.add_helper(name, &helper.path).with_context(|| format!("its helper {}", helper.path.display()))?;
         }
-        let mut supply =
-            supply(Origin::Binary, self.import_bundle(ImageKind::Binary, bundle, &program).await?);
+        let mut supply = supply(Origin::Binary, self.import_bundle(ImageKind::Binary, bundle, &program).await?);
         (supply.source.program, supply.source.helpers) = (Some(describe_program(path)?), helpers);
         Ok(supply)
     }
 
     pub(super) async fn survey_supply(&self, entrant: &Entrant) -> Result<String> {
-        let is_here =
-            async |reference: &str| anyhow::Ok(self.find_image(reference).await?.is_some());
+        let is_here = async |reference: &str| anyhow::Ok(self.find_image(reference).await?.is_some());
         let reference = match &entrant.choice {
             Some(Choice::Binary(path)) => return Ok(path.display().to_string()),
             Some(Choice::Image(reference)) => reference,
             None if entrant.adapter.is_built_in() => return Ok(Origin::BuiltIn.to_string()),
-            None => match self
-                .default_source(entrant, async |reference| self.ask_registry(reference).await)
-                .await?
-            {
+            None => match self.default_source(entrant, async |reference| self.ask_registry(reference).await).await? {
                 Fallback::Pinned(reference) => reference,
                 Fallback::Debian { program, because } => {
-                    let made = is_here(
-                        &ImageKind::Debian.reference(&debian::key(&entrant.adapter, program)),
-                    )
-                    .await?;
+                    let made = is_here(&ImageKind::Debian.reference(&debian::key(&entrant.adapter, program))).await?;
                     return Ok(format!(
                         "an image {} from Debian's packages, as {because}",
                         if made { "made" } else { "to be made" }
@@ -145,9 +124,6 @@ impl Docker {
                 }
             },
         };
-        Ok(format!(
-            "{reference}, {}",
-            if is_here(reference).await? { "on the engine" } else { "to be pulled" }
-        ))
+        Ok(format!("{reference}, {}", if is_here(reference).await? { "on the engine" } else { "to be pulled" }))
     }
 }

@@ -4,9 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use bollard::models::{Network, NetworkDisconnectRequest};
-use bollard::query_parameters::{
-    ListContainersOptions, ListNetworksOptions, ListVolumesOptions, RemoveVolumeOptions,
-};
+use bollard::query_parameters::{ListContainersOptions, ListNetworksOptions, ListVolumesOptions, RemoveVolumeOptions};
 use futures_util::future::try_join_all;
 
 use super::{Docker, RUN_LABEL, if_found, lock, with_label};
@@ -38,20 +36,11 @@ impl Docker {
             self.api.list_volumes(Some(ListVolumesOptions { filters: filters() })),
         )?;
         let volumes = volumes.volumes.unwrap_or_default();
-        containers.retain(|container| {
-            !container.names.iter().flatten().any(|name| name[1..] == *lock::NAME)
-        });
+        containers.retain(|container| !container.names.iter().flatten().any(|name| name[1..] == *lock::NAME));
 
-        try_join_all(
-            containers
-                .iter()
-                .flat_map(|container| &container.id)
-                .map(|id| self.remove_container(id)),
-        )
-        .await?;
-        let remove_volume = async |name: &str| {
-            if_found(self.api.remove_volume(name, None::<RemoveVolumeOptions>).await)
-        };
+        try_join_all(containers.iter().flat_map(|container| &container.id).map(|id| self.remove_container(id))).await?;
+        let remove_volume =
+            async |name: &str| if_found(self.api.remove_volume(name, None::<RemoveVolumeOptions>).await);
         tokio::try_join!(
             try_join_all(networks.iter().map(|network| self.remove_network(network))),
             try_join_all(volumes.iter().map(|volume| remove_volume(&volume.name))),
@@ -67,12 +56,9 @@ impl Docker {
         }
         let id = network.id.as_deref().unwrap_or_default();
         // Only a controller in a container can still be on it.
-        let members = if_found(self.api.inspect_network(id, None).await)?
-            .and_then(|network| network.containers);
+        let members = if_found(self.api.inspect_network(id, None).await)?.and_then(|network| network.containers);
         for container in members.unwrap_or_default().into_keys() {
-            self.api
-                .disconnect_network(id, NetworkDisconnectRequest { container, force: Some(true) })
-                .await?;
+            self.api.disconnect_network(id, NetworkDisconnectRequest { container, force: Some(true) }).await?;
         }
         if_found(self.api.remove_network(id).await).map(drop)
     }
@@ -83,8 +69,7 @@ impl Docker {
         if self.needs.work_dir.as_deref() == Some(work_dir) {
             return self.keeper()?.remove(&folder).await;
         }
-        let sweeper =
-            self.create(&self.name(run_id), self.disk_sidecar_body(Some(work_dir)).await?).await?;
+        let sweeper = self.create(&self.name(run_id), self.disk_sidecar_body(Some(work_dir)).await?).await?;
         ProbeSidecar::start(self.start_attached(&sweeper).await?).await?.remove(&folder).await?;
         self.remove_container(&sweeper).await
     }

@@ -14,9 +14,8 @@ use crate::profiler::Cgroup;
 pub async fn find_place(name: &str) -> Result<Cgroup, String> {
     let own = Cgroup::own().map_err(|error| error.to_string())?;
     // Under v2 a group that has processes cannot give its children controllers, so try beside it.
-    let beside = own.map(|folder| {
-        Some(folder.parent()?.join(name)).filter(|_| folder.with_file_name("cgroup.procs").exists())
-    });
+    let beside =
+        own.map(|folder| Some(folder.parent()?.join(name)).filter(|_| folder.with_file_name("cgroup.procs").exists()));
     let below = own.map(|folder| Some(folder.join(name)));
     let mut obstacle = String::new();
     for group in beside.filter(|_| matches!(own, Cgroup::V2(_))).into_iter().chain(below) {
@@ -46,9 +45,7 @@ pub fn create(group: &Cgroup, memory_limit: Option<u64>) -> Result<()> {
     };
     fs::write(folder.join(file), &limit).context("cannot set the cgroup's memory limit")?;
     // A kernel that keeps no account of swap lacks some of these.
-    if let Some((file, value)) =
-        against_swap.into_iter().find(|(file, _)| folder.join(file).exists())
-    {
+    if let Some((file, value)) = against_swap.into_iter().find(|(file, _)| folder.join(file).exists()) {
         fs::write(folder.join(file), value).context("cannot keep the cgroup from swapping")?;
     }
     Ok(())

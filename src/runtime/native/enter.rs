@@ -42,8 +42,7 @@ impl Entry {
     pub(super) fn new(network: Option<Network>, cgroup: Option<&Cgroup>) -> Self {
         Self {
             new_network: matches!(network, Some(Network::New)),
-            network_of: network
-                .and_then(|network| if let Network::Of(pid) = network { Some(pid) } else { None }),
+            network_of: network.and_then(|network| if let Network::Of(pid) = network { Some(pid) } else { None }),
             cgroup: cgroup.iter().flat_map(|group| group.folders()).map(Path::to_owned).collect(),
             command: Vec::new(),
         }
@@ -52,10 +51,7 @@ impl Entry {
     /// The caller adds the program and its arguments.
     pub(super) fn command(&self) -> Command {
         let mut command = Command::new(OWN_PROGRAM);
-        command
-            .arg0(env!("CARGO_PKG_NAME"))
-            .arg("enter")
-            .args(self.new_network.then_some("--new-network"));
+        command.arg0(env!("CARGO_PKG_NAME")).arg("enter").args(self.new_network.then_some("--new-network"));
         command.args(self.network_of.map(|pid| format!("--network-of={pid}")));
         for folder in &self.cgroup {
             command.arg("--cgroup").arg(folder);
@@ -67,9 +63,7 @@ impl Entry {
 
     pub(super) async fn rehearse(&self) -> Result<(), String> {
         let output = self.command().output().await.map_err(|error| error.to_string())?;
-        let complaint = || {
-            String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("error: ").to_owned()
-        };
+        let complaint = || String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("error: ").to_owned();
         output.status.success().then_some(()).ok_or_else(complaint)
     }
 
@@ -84,8 +78,7 @@ impl Entry {
         if let Some(pid) = self.network_of {
             for kind in &["user", "net"][usize::from(geteuid().is_root())..] {
                 let namespace = File::open(format!("/proc/{pid}/ns/{kind}"))?;
-                move_into_link_name_space(namespace.as_fd(), None)
-                    .context("cannot join the leg's network")?;
+                move_into_link_name_space(namespace.as_fd(), None).context("cannot join the leg's network")?;
             }
         }
         // This comes last, since a change of namespace can reset it.
@@ -95,19 +88,14 @@ impl Entry {
         if program == OWN_PROGRAM {
             command.arg0(env!("CARGO_PKG_NAME"));
         }
-        Err(command.args(arguments).exec())
-            .with_context(|| format!("cannot run {}", program.display()))
+        Err(command.args(arguments).exec()).with_context(|| format!("cannot run {}", program.display()))
     }
 }
 
 /// Anyone but root needs a user namespace for it, and keeps their own ids in there.
 fn make_network() -> Result<()> {
     let (user, group) = (geteuid(), getegid());
-    let flags = if user.is_root() {
-        UnshareFlags::NEWNET
-    } else {
-        UnshareFlags::NEWUSER | UnshareFlags::NEWNET
-    };
+    let flags = if user.is_root() { UnshareFlags::NEWNET } else { UnshareFlags::NEWUSER | UnshareFlags::NEWNET };
     // SAFETY: only unsharing the table of open files is unsafe, and these flags do not.
     unsafe { unshare_unsafe(flags) }?;
     if !user.is_root() {
@@ -119,10 +107,8 @@ fn make_network() -> Result<()> {
     let socket = socket(AddressFamily::INET, SocketType::DGRAM, None)?;
     let mut name = [0; libc::IFNAMSIZ];
     name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
-    let request = libc::ifreq {
-        ifr_name: name,
-        ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as i16 },
-    };
+    let request =
+        libc::ifreq { ifr_name: name, ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as i16 } };
     // SAFETY: this request reads one `ifreq`, and that is what it is given.
     let outcome = unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) };
     ensure!(outcome == 0, std::io::Error::last_os_error());

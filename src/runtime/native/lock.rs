@@ -35,12 +35,10 @@ impl Lock<()> {
     /// Also returns the belongings of the last holder.
     pub fn take() -> Result<(Self, Option<Belongings>)> {
         let path = cache_dir()?.join("native.lock");
-        let open = fs::create_dir_all(cache_dir()?).and_then(|()| {
-            File::options().read(true).write(true).create(true).truncate(false).open(&path)
-        });
-        let mut file = open.with_context(|| {
-            format!("cannot write {}; set XDG_CACHE_HOME to another folder", path.display())
-        })?;
+        let open = fs::create_dir_all(cache_dir()?)
+            .and_then(|()| File::options().read(true).write(true).create(true).truncate(false).open(&path));
+        let mut file =
+            open.with_context(|| format!("cannot write {}; set XDG_CACHE_HOME to another folder", path.display()))?;
         let locked = file.try_lock();
         let mut text = Vec::new();
         file.read_to_end(&mut text)?;
@@ -50,9 +48,7 @@ impl Lock<()> {
             Err(TryLockError::WouldBlock) => {
                 Err(refusal(holder.as_ref().map_or("just starting", |holder| &holder.introduction)))
             }
-            Err(TryLockError::Error(error)) => {
-                Err(error).with_context(|| format!("cannot lock {}", path.display()))
-            }
+            Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
         }
     }
 
@@ -73,9 +69,9 @@ impl Belongings {
         }
         match fs::remove_dir_all(&self.folder) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(removed),
-            outcome => outcome
-                .map(|()| removed + 1)
-                .with_context(|| format!("cannot remove {}", self.folder.display())),
+            outcome => {
+                outcome.map(|()| removed + 1).with_context(|| format!("cannot remove {}", self.folder.display()))
+            }
         }
     }
 }

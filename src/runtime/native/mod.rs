@@ -53,10 +53,7 @@ fn locate(entrant: &Entrant) -> Result<(PathBuf, Origin)> {
         Some(Choice::Binary(path)) => Ok((path.clone(), Origin::Binary)),
         None if spec.built_in => Ok((OWN_PROGRAM.into(), Origin::BuiltIn)),
         None => find_first(&spec.names).map(|path| (path, Origin::Path)).with_context(|| {
-            let package = spec
-                .debian_packages
-                .first()
-                .map(|package| format!(" (on Debian: apt install {package})"));
+            let package = spec.debian_packages.first().map(|package| format!(" (on Debian: apt install {package})"));
             format!(
                 "{} is not on PATH; install it{}, give --binary {id}=PATH, or run with Docker",
                 spec.names.first().unwrap_or(&id),
@@ -73,28 +70,17 @@ fn modified(program: &Path) -> Option<std::time::SystemTime> {
 #[async_trait(?Send)]
 impl Runtime for Native {
     fn engine(&self) -> Engine {
-        let network = self
-            .network
-            .as_ref()
-            .err()
-            .map(|why| format!("clients share the host's network ({why})"));
-        let cgroup = self
-            .cgroup
-            .as_ref()
-            .err()
-            .map(|why| format!("clients have no cgroup of their own ({why})"));
+        let network = self.network.as_ref().err().map(|why| format!("clients share the host's network ({why})"));
+        let cgroup = self.cgroup.as_ref().err().map(|why| format!("clients have no cgroup of their own ({why})"));
         Engine::Native { not_isolated: network.into_iter().chain(cgroup).collect() }
     }
 
     async fn claim(&mut self, needs: Needs) -> Result<Claim> {
         let parent = needs.work_dir.map_or_else(cache_dir, Ok)?;
-        fs::create_dir_all(&parent).with_context(|| {
-            format!("cannot make {}; choose a folder with --work-dir", parent.display())
-        })?;
-        let belongings = Belongings {
-            folder: parent.canonicalize()?.join(&self.run_name),
-            cgroup: self.cgroup.clone().ok(),
-        };
+        fs::create_dir_all(&parent)
+            .with_context(|| format!("cannot make {}; choose a folder with --work-dir", parent.display()))?;
+        let belongings =
+            Belongings { folder: parent.canonicalize()?.join(&self.run_name), cgroup: self.cgroup.clone().ok() };
         let (lock, dead) = Lock::take()?;
         let leftovers = match dead {
             Some(dead) => dead.remove().await?,
@@ -103,21 +89,18 @@ impl Runtime for Native {
         self.lock = Some(lock.record(belongings)?);
 
         if let Some(limit) = needs.memory_limit {
-            let limited = self
-                .cgroup
-                .clone()
-                .map_err(anyhow::Error::msg)
-                .and_then(|group| cgroups::create(&group, Some(limit)));
+            let limited =
+                self.cgroup.clone().map_err(anyhow::Error::msg).and_then(|group| cgroups::create(&group, Some(limit)));
             self.belongings().remove().await?;
-            limited.context("--memory-limit cannot be enforced here; use Docker, run as root, or leave the flag out")?;
+            limited
+                .context("--memory-limit cannot be enforced here; use Docker, run as root, or leave the flag out")?;
         }
         self.memory_limit = needs.memory_limit;
         Ok(Claim { storage: crate::probe::describe_storage(&parent)?, leftovers })
     }
 
     async fn accounting(&self) -> Result<Cgroup> {
-        let fix =
-            "so figures come from /proc and --memory-limit cannot work; use Docker, or run as root";
+        let fix = "so figures come from /proc and --memory-limit cannot work; use Docker, or run as root";
         self.cgroup.clone().map_err(|why| anyhow::anyhow!("none can be made ({why}), {fix}"))
     }
 
@@ -131,8 +114,7 @@ impl Runtime for Native {
     async fn provide(&self, entrant: &Entrant) -> Result<Supply> {
         let (path, origin) = locate(entrant)?;
         let modified = modified(&path);
-        let (program, helpers) =
-            (Some(describe_program(&path)?), describe_helpers(entrant.adapter.program()?)?);
+        let (program, helpers) = (Some(describe_program(&path)?), describe_helpers(entrant.adapter.program()?)?);
         Ok(Supply {
             source: Source { origin: Some(origin), image: None, program, helpers },
             bare: Some(path),

@@ -58,11 +58,7 @@ impl<'a> Processes<'a> {
 
     async fn start_sidecar(&mut self) -> Result<Pipes> {
         let mut command = Entry::new(self.network(), None).command();
-        let mut child = command
-            .args([OWN_PROGRAM, "sidecar"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
+        let mut child = command.args([OWN_PROGRAM, "sidecar"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         // Its network is there to be joined only once it has become the sidecar.
         let process = Process::new(child.id().context("a sidecar ended at once")? as i32)?;
         while process.cmdline()?.get(1).is_none_or(|word| word != "sidecar") {
@@ -82,9 +78,7 @@ impl<'a> Processes<'a> {
         for (name, helper) in &supply.source.helpers {
             helper.iter().try_for_each(|helper| symlink(&helper.path, helpers.join(name)))?;
         }
-        Ok(env::join_paths(
-            [helpers].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
-        )?)
+        Ok(env::join_paths([helpers].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?)
     }
 
     fn signal(&self, signal: Signal) {
@@ -131,13 +125,7 @@ impl Sandbox for Processes<'_> {
     async fn start_sidecars(&mut self) -> Result<Sidecars> {
         let (mock, probe) = (self.start_sidecar().await?, self.start_sidecar().await?);
         let probe_address = self.native.network.is_err().then_some(ADDRESS);
-        Ok(Sidecars {
-            mock,
-            probe,
-            mock_listens_on: (ADDRESS, 0).into(),
-            mock_host: HOST,
-            probe_address,
-        })
+        Ok(Sidecars { mock, probe, mock_listens_on: (ADDRESS, 0).into(), mock_host: HOST, probe_address })
     }
 
     async fn start_client(&mut self, supply: &Supply, config: &ClientConfig) -> Result<Started> {
@@ -156,34 +144,18 @@ impl Sandbox for Processes<'_> {
         command.arg(program).args(&config.args).current_dir(&self.places.config_dir);
         // Of the user's environment, only what a local build may need in order to load.
         command.env_clear().envs(env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
-        let child = command
-            .env("PATH", path)
-            .envs(&config.env)
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
-            .spawn()?;
+        let child = command.env("PATH", path).envs(&config.env).stdout(writer.try_clone()?).stderr(writer).spawn()?;
         let output = self.output.clone();
         std::thread::spawn(move || collect(reader, output));
 
-        let group = child
-            .id()
-            .and_then(|pid| Pid::from_raw(pid as i32))
-            .context("the client has no process id")?;
+        let group = child.id().and_then(|pid| Pid::from_raw(pid as i32)).context("the client has no process id")?;
         self.client = Some(Client { group, child: child.into() });
         let target = cgroup.cloned().map_or(Target::Tree(group.as_raw_pid()), Target::Cgroup);
         Ok(Started { address: ADDRESS, target })
     }
 
     async fn exit(&self) -> Result<Exit> {
-        let status = self
-            .client
-            .as_ref()
-            .context("no client was started")?
-            .child
-            .lock()
-            .await
-            .wait()
-            .await?;
+        let status = self.client.as_ref().context("no client was started")?.child.lock().await.wait().await?;
         let kills = self.native.cgroup.as_ref().ok().and_then(|group| group.oom_kills().ok());
         Ok(Exit { code: exit_code(status), out_of_memory: kills.is_some_and(|kills| kills > 0) })
     }

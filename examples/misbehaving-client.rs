@@ -1,0 +1,78 @@
+//! The reference downloader with a fault that real clients do not show on demand, for the tests.
+//! Its adapter passes the fault's name in `FAULT`.
+
+use std::fs::{self, File};
+use std::hint::black_box;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::thread::{sleep, spawn};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use nntp_bench::reference::{Job, serve};
+use nntp_mock::DEFAULT_ARTICLE_SIZE;
+
+const ARTICLE: usize = DEFAULT_ARTICLE_SIZE as usize;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let (fault, config) = (std::env::var("FAULT")?, std::env::args().next_back().context("no config")?);
+    match fault.as_str() {
+        "no-boot" => bail!("cannot open the database"),
+        "markup" => println!("\u{1b}[31m</pre><script>document.title='injected'</script><img src=//example.invalid>"),
+        _ => {}
+    }
+    serve(Path::new(&config), move |job| misbehave(&fault, job)).await
+}
+
+fn misbehave(fault: &str, job: &mut Job) -> Result<()> {
+    match fault {
+        "false-success" => Ok(()),
+        "flipped-byte" => tamper(job, |bytes| bytes[ARTICLE + 7] ^= 1),
+        "short-file" => tamper(job, |bytes| bytes.truncate(bytes.len() - 1)),
+        "swapped-articles" => tamper(job, |bytes| bytes[..2 * ARTICLE].rotate_left(ARTICLE)),
+        "hang" => loop {
+            sleep(Duration::MAX);
+        },
+        "crash" => job.download().map(|()| std::process::exit(7)),
+        "gives-up" => bail!("out of retries"),
+        "memory-hog" => job.run().map(|()| drop(black_box(vec![1_u8; 256 << 20]))),
+        "greedy" | "frugal" => {
+            job.settings.connections = if fault == "greedy" { 12 } else { 2 }.try_into()?;
+            job.run()
+        }
+        "late-move" => {
+            job.download()?;
+            let (from, to) = (job.incomplete_folder(), job.complete_folder());
+            spawn(move || later(|| fs::rename(from, to)));
+            Ok(())
+        }
+        // The file has its full size when success is reported, and its last bytes come later.
+        "late-write" => {
+            let mut head = Vec::new();
+            tamper(job, |bytes| head.extend(bytes.splice(..8, [0; 8])))?;
+            let file = File::options().write(true).open(only_file(&job.complete_folder())?)?;
+            spawn(move || later(|| file.write_all_at(&head, 0)));
+            Ok(())
+        }
+        _ => job.run(),
+    }
+}
+
+fn later<T>(work: impl FnOnce() -> T) -> T {
+    sleep(Duration::from_secs(3));
+    work()
+}
+
+fn only_file(folder: &Path) -> Result<std::path::PathBuf> {
+    Ok(fs::read_dir(folder)?.next().context("no file")??.path())
+}
+
+fn tamper(job: &Job, change: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+    job.download()?;
+    let path = only_file(&job.incomplete_folder())?;
+    let mut bytes = fs::read(&path)?;
+    change(&mut bytes);
+    fs::write(path, bytes)?;
+    job.publish()
+}
