@@ -5,6 +5,8 @@ mod api;
 mod entrant;
 mod format;
 mod http;
+#[cfg(test)]
+mod sample_replies;
 mod settings;
 mod setup;
 mod template;

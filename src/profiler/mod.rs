@@ -12,8 +12,8 @@ use tokio::time::Instant;
 
 use crate::artifact::{Gauges, Resources, Sample};
 pub use cgroup::Cgroup;
-use counters::{Memory, Reading};
 pub use counters::{Counters, Target};
+use counters::{Memory, Reading};
 
 /// Past this, every other sample is dropped. Peaks still see them all.
 const MAX_SAMPLES: usize = 1000;

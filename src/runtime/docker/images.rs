@@ -74,7 +74,10 @@ impl Docker {
         let of_this_repository =
             |digest: &&String| digest.split('@').next().is_some_and(|name| reference.contains(name));
         let digest = digests.iter().find(of_this_repository).or(digests.first()).cloned();
-        let bare = details.config.and_then(|config| config.labels?.remove(PROGRAM_LABEL)).map(PathBuf::from);
+        // An image that was built on one of ours has the label too, but may have its own entrypoint.
+        let config = details.config.unwrap_or_default();
+        let program = config.labels.and_then(|mut labels| labels.remove(PROGRAM_LABEL));
+        let bare = program.filter(|program| config.entrypoint == Some(vec![program.clone()])).map(PathBuf::from);
         let image = Image { reference: reference.to_owned(), id: details.id.unwrap_or_default(), digest };
         Ok(Some(Found { image, bare }))
     }

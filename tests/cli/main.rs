@@ -1,0 +1,14 @@
+//! The program, as users call it. Tests marked `ignore` need what their note says, and run under
+//! `./test.sh --full`, where they fail without it.
+
+mod adapters;
+mod bench;
+mod compose;
+mod docker;
+mod flags;
+mod lifecycle;
+mod misbehaviour;
+mod mock;
+mod native;
+mod registry;
+mod report;

@@ -1,0 +1,40 @@
+//! `nntp-bench mock`, read by a decoder that is not ours.
+
+use std::io::{BufRead, BufReader};
+
+use nntp_mock::DEFAULT_ARTICLE_SIZE;
+use rustix::process::Signal;
+
+use crate::bench::{Bench, CHECKOUT, Running, SMALL, tool};
+
+/// Also returns its address.
+pub fn start_mock(bench: &Bench, flags: &str) -> (Running, String) {
+    let mut mock = bench.start(&format!("mock --listen 127.0.0.1:0 {flags}"));
+    let mut lines = BufReader::new(mock.child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+    let address = lines.find_map(|line| Some(line.strip_prefix("listening on ")?.split(' ').next()?.to_owned()));
+    (mock, address.unwrap())
+}
+
+#[test]
+fn it_writes_the_nzbs_and_serves_until_stopped() {
+    let bench = Bench::native();
+    let (mock, address) = start_mock(&bench, "--scenarios raw,queue --jobs 2 --size 1MiB --nzb-dir out");
+    assert_eq!(std::fs::read_dir(bench.path("out")).unwrap().count(), 3);
+    bench.call(&format!("mock --listen {address} --size 1")).exits(1).says("--listen");
+    mock.signal(Signal::TERM);
+    mock.finish().exits(130);
+}
+
+#[test]
+#[ignore = "needs sabctools"]
+fn sabctools_decodes_what_a_run_expects_at_awkward_sizes() {
+    let article = u64::from(DEFAULT_ARTICLE_SIZE);
+    for size in [1, 127, 128, 129, article - 1, article, article + 1, 100 * article + 3] {
+        let bench = Bench::native();
+        let (_mock, address) = start_mock(&bench, &format!("--size {size}"));
+        let nzb = bench.path("nzbs/raw-1.nzb");
+        let decoded = tool(&format!("python3 {CHECKOUT}/tests/decode_with_sabctools.py {address} {}", nzb.display()));
+        bench.call(&format!("{SMALL} --clients reference --size {size}")).exits(0);
+        assert_eq!(decoded, format!("{size} {}", bench.only_leg().validation.unwrap().files[0].sha256));
+    }
+}
