@@ -6,25 +6,25 @@ use std::ops::Range;
 use crate::noise;
 use crate::pool::{Pool, Window};
 use crate::post::{GROUP, POSTED_AT, POSTER, PostedFile};
-use crate::yenc::{LINE_LENGTH, encode_line};
+use crate::yenc::{LINE_LENGTH, encode_line, encode_lines};
 
-/// Bytes for the wire: `before`, a range of the pool's file, then `after`.
+/// Bytes for the wire: `before`, a range of the pool or of a spool, then `after`.
 #[derive(Default)]
 pub struct Frame {
     pub before: Vec<u8>,
-    pub pooled: Range<u64>,
+    pub stored: Range<u64>,
     pub after: Vec<u8>,
 }
 
 impl Frame {
     pub fn clear(&mut self) {
         self.before.clear();
-        self.pooled = 0..0;
+        self.stored = 0..0;
         self.after.clear();
     }
 
     pub fn size(&self) -> u64 {
-        (self.before.len() + self.after.len()) as u64 + self.pooled.end - self.pooled.start
+        (self.before.len() + self.after.len()) as u64 + self.stored.end - self.stored.start
     }
 }
 
@@ -51,22 +51,31 @@ pub fn write_body(pool: &Pool, file: &PostedFile, part: u32, frame: &mut Frame) 
         bytes.start + 1,
         bytes.end,
     )?;
-    let layout = Layout::new(pool, file, part, &mut frame.before);
-    frame.pooled = layout.window.encoded();
+    let crc = match file.spooled() {
+        Some(spooled) => {
+            let part = spooled.parts[part as usize - 1];
+            frame.stored = part.start..part.end;
+            part.crc
+        }
+        None => write_pooled_lines(pool, file, part, frame),
+    };
+    let size = bytes.end - bytes.start;
+    write!(frame.after, "=yend size={size} part={part} pcrc32={crc:08x}\r\n")
+}
 
+/// Returns their CRC.
+fn write_pooled_lines(pool: &Pool, file: &PostedFile, part: u32, frame: &mut Frame) -> u32 {
+    let layout = Layout::new(pool, file, part, &mut frame.before);
+    frame.stored = layout.window.encoded();
     let mut crc = layout.window.extend_crc(crc32fast::hash(layout.stamp()));
     let tail = &mut [0; LINE_LENGTH][..layout.tail_size];
     Pool::read_decoded(layout.window.decoded().end, tail);
     crc.update(tail);
-    let mut rest = &tail[..];
-    while !rest.is_empty() {
-        rest = &rest[encode_line(rest, &mut frame.after)..];
-    }
-    let (size, crc) = (bytes.end - bytes.start, crc.finalize());
-    write!(frame.after, "=yend size={size} part={part} pcrc32={crc:08x}\r\n")
+    encode_lines(tail, &mut frame.after);
+    crc.finalize()
 }
 
-/// Writes what a correct client makes of the file's articles.
+/// Writes what a correct client makes of the articles of a file that is not spooled.
 pub fn write_payload(pool: &Pool, file: &PostedFile, mut out: impl Write) -> io::Result<()> {
     let mut buffer = Vec::new();
     for part in 1..=file.parts() {

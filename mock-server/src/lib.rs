@@ -16,12 +16,14 @@ mod rate;
 mod server;
 mod session;
 pub mod size;
+pub mod spool;
 pub mod standalone;
 mod timeline;
 mod wire;
 mod yenc;
 
 pub use article::write_payload;
+pub use noise::Noise;
 pub use nzb::render_nzb;
 pub use pool::Pool;
 pub use post::{DEFAULT_ARTICLE_SIZE, Post, PostedFile};

@@ -34,7 +34,7 @@ async fn main() -> Result<ExitCode> {
         .collect::<Result<_>>()?;
     let stopped = stop_signal()?;
     tokio::select! {
-        outcome = serve(&options, posts) => outcome?,
+        outcome = serve(&options, posts, Vec::new()) => outcome?,
         () = stopped => {}
     }
     Ok(ExitCode::from(130))

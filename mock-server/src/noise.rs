@@ -1,5 +1,7 @@
 //! Incompressible bytes that can be read from any offset.
 
+use std::io::{self, Read};
+
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
@@ -18,4 +20,25 @@ pub fn fill(key: u64, offset: u64, out: &mut [u8]) {
     let (words, last) = rest.as_chunks_mut::<8>();
     words.fill_with(&mut next_word);
     last.copy_from_slice(&next_word()[..last.len()]);
+}
+
+/// Bytes that never repeat, unlike the pool's, so PAR2 cannot find a lost block elsewhere in them.
+pub struct Noise {
+    key: u64,
+    offset: u64,
+}
+
+impl Noise {
+    /// It has no end.
+    pub fn new(key: u64) -> Self {
+        Self { key, offset: 0 }
+    }
+}
+
+impl Read for Noise {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        fill(self.key, self.offset, out);
+        self.offset += out.len() as u64;
+        Ok(out.len())
+    }
 }

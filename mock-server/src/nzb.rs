@@ -16,6 +16,9 @@ const PROLOGUE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 pub fn render_nzb(pool: &Pool, post: &Post, mut out: impl Write) -> io::Result<u64> {
     let (mut frame, mut total) = (Frame::default(), 0);
     writeln!(out, "{PROLOGUE}")?;
+    if let Some(password) = &post.password {
+        writeln!(out, r#"<head><meta type="password">{}</meta></head>"#, escape(password))?;
+    }
     for file in &post.files {
         let (poster, subject) = (escape(POSTER), escape(file.subject(1)));
         writeln!(out, r#"<file poster="{poster}" date="{POSTED_AT_UNIX}" subject="{subject}">"#)?;

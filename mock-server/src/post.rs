@@ -8,6 +8,8 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::spool::Spooled;
+
 /// 750 KiB, a size that real posts commonly have.
 pub const DEFAULT_ARTICLE_SIZE: u32 = 768_000;
 /// Some clients refuse segments of 8 MiB or more.
@@ -27,13 +29,15 @@ const ID_SUFFIX: &str = "@nntp-bench.invalid";
 pub struct Post {
     pub name: String,
     pub files: Vec<PostedFile>,
+    /// Of the archive that the files are.
+    pub password: Option<String>,
 }
 
 impl Post {
     /// A post of one random file, `NAME.bin`.
     pub fn single(seed: u64, name: &str, size: u64, article_size: u32) -> Result<Self> {
         let file = PostedFile::new(seed, &format!("{name}.bin"), size, article_size)?;
-        Ok(Self { name: name.to_owned(), files: vec![file] })
+        Ok(Self { name: name.to_owned(), files: vec![file], password: None })
     }
 }
 
@@ -47,6 +51,8 @@ pub struct PostedFile {
     key: u64,
     /// Parts that the NZB lists and the server does not have.
     missing: BTreeSet<u32>,
+    /// With none, its bytes come from the pool.
+    spooled: Option<Spooled>,
 }
 
 impl PostedFile {
@@ -66,7 +72,17 @@ impl PostedFile {
         );
         let digest = Sha256::digest(format!("{seed} {size} {article_size} {name}"));
         let key = digest[..8].iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
-        Ok(Self { name: name.to_owned(), size, article_size, key, missing: BTreeSet::new() })
+        Ok(Self { name: name.to_owned(), size, article_size, key, missing: BTreeSet::new(), spooled: None })
+    }
+
+    /// Its seed must then stand for the spooled bytes, which its message ids are to name.
+    pub fn serve_from(&mut self, spooled: Spooled) {
+        assert_eq!(spooled.parts.len(), self.parts() as usize);
+        self.spooled = Some(spooled);
+    }
+
+    pub(crate) fn spooled(&self) -> Option<&Spooled> {
+        self.spooled.as_ref()
     }
 
     /// Makes the server answer 430 for these parts.
@@ -96,7 +112,7 @@ impl PostedFile {
         MessageId { key: self.key, part }
     }
 
-    pub(crate) fn key(&self) -> u64 {
+    pub fn key(&self) -> u64 {
         self.key
     }
 

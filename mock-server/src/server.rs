@@ -1,9 +1,12 @@
 //! Accepts connections, answers them, and keeps the timeline.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
+use std::fs::File;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::num::NonZeroU64;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -26,6 +29,7 @@ use crate::pool::Pool;
 use crate::post::PostedFile;
 use crate::rate::RateCap;
 use crate::session::{GREETING, Reply, Session};
+use crate::spool;
 use crate::timeline::{FileTimeline, Recorder, Timeline};
 use crate::wire::Transfer;
 
@@ -35,12 +39,15 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Spec {
     pub files: Vec<PostedFile>,
+    /// Those that the files name.
+    pub spools: Vec<PathBuf>,
     /// Bytes per second on the wire, over all connections.
     pub rate: Option<NonZeroU64>,
 }
 
 pub struct Mock {
     pool: Pool,
+    spools: HashMap<String, File>,
     catalog: Catalog,
     rate: Option<Mutex<RateCap>>,
     epoch: Instant,
@@ -65,16 +72,26 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 
 impl Mock {
     /// The timeline counts from `epoch`.
-    pub fn new(pool: Pool, spec: Spec, epoch: Instant) -> Arc<Self> {
+    pub fn new(pool: Pool, spec: Spec, epoch: Instant) -> io::Result<Arc<Self>> {
+        let mut spools = HashMap::new();
+        for path in &spec.spools {
+            spools.insert(path.file_name().unwrap_or_default().to_string_lossy().into_owned(), spool::open_warm(path)?);
+        }
+        if let Some(lacking) =
+            spec.files.iter().flat_map(PostedFile::spooled).find(|file| !spools.contains_key(&file.spool))
+        {
+            return Err(io::Error::other(format!("the spool {} was not given", lacking.spool)));
+        }
         let catalog = Catalog::new(spec.files);
-        Arc::new(Self {
+        Ok(Arc::new(Self {
             pool,
+            spools,
             rate: spec.rate.map(RateCap::new).map(Mutex::new),
             epoch,
             recorder: Mutex::new(Recorder::new(&catalog)),
             catalog,
             sent_everything: Notify::new(),
-        })
+        }))
     }
 
     /// Serves until it is dropped, which closes every connection.
@@ -147,7 +164,9 @@ impl Mock {
                 }
                 Reply::Article { section, number, place } => {
                     self.compose(section, number, place, &mut frame)?;
-                    let mut transfer = Transfer::new(&frame, self.pool.file());
+                    let spooled = self.catalog.files()[place.file].spooled();
+                    let mut transfer =
+                        Transfer::new(&frame, spooled.map_or(self.pool.file(), |file| &self.spools[&file.spool]));
                     if matches!(section, Section::Head | Section::Nothing) {
                         self.send(socket, &mut transfer).await?;
                         continue;

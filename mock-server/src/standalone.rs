@@ -26,7 +26,7 @@ pub struct Options {
 }
 
 /// Never returns unless it fails. Prints the address once the NZBs are written.
-pub async fn serve(options: &Options, posts: Vec<Post>) -> Result<()> {
+pub async fn serve(options: &Options, posts: Vec<Post>, spools: Vec<PathBuf>) -> Result<()> {
     let listener = listen(options.listen)
         .with_context(|| format!("cannot listen on {}; choose another address with --listen", options.listen))?;
     let pool = Pool::new()?;
@@ -37,9 +37,9 @@ pub async fn serve(options: &Options, posts: Vec<Post>) -> Result<()> {
             .with_context(|| format!("cannot write {}; choose another folder with --nzb-dir", path.display()))?;
         println!("wrote {}", path.display());
     }
-    println!("listening on {} (user {USER}, password {PASSWORD})", listener.local_addr()?);
     let files = posts.into_iter().flat_map(|post| post.files).collect();
-    let mock = Mock::new(pool, Spec { files, rate: options.rate }, Instant::now());
+    let mock = Mock::new(pool, Spec { files, spools, rate: options.rate }, Instant::now())?;
+    println!("listening on {} (user {USER}, password {PASSWORD})", listener.local_addr()?);
     match mock.serve(listener).await {}
 }
 

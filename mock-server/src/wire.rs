@@ -1,4 +1,4 @@
-//! Puts a frame on a socket. The pooled part goes by `sendfile`, so it is never copied.
+//! Puts a frame on a socket. The stored part goes by `sendfile`, so it is never copied.
 
 use std::fs::File;
 use std::io;
@@ -11,13 +11,13 @@ use crate::article::Frame;
 
 pub struct Transfer<'a> {
     frame: &'a Frame,
-    pool: &'a File,
+    store: &'a File,
     sent: u64,
 }
 
 impl<'a> Transfer<'a> {
-    pub fn new(frame: &'a Frame, pool: &'a File) -> Self {
-        Self { frame, pool, sent: 0 }
+    pub fn new(frame: &'a Frame, store: &'a File) -> Self {
+        Self { frame, store, sent: 0 }
     }
 
     pub fn sent(&self) -> u64 {
@@ -40,16 +40,16 @@ impl<'a> Transfer<'a> {
     }
 
     fn send_some(&self, socket: &TcpStream, limit: usize) -> rustix::io::Result<usize> {
-        let Frame { before, pooled, after } = self.frame;
-        let (sent, pooled_size) = (self.sent as usize, (pooled.end - pooled.start) as usize);
+        let Frame { before, stored, after } = self.frame;
+        let (sent, stored_size) = (self.sent as usize, (stored.end - stored.start) as usize);
         let text = match sent.checked_sub(before.len()) {
             None => &before[sent..],
-            Some(done) if done < pooled_size => {
-                let mut offset = pooled.start + done as u64;
-                let size = limit.min(pooled_size - done);
-                return rustix::fs::sendfile(socket, self.pool, Some(&mut offset), size);
+            Some(done) if done < stored_size => {
+                let mut offset = stored.start + done as u64;
+                let size = limit.min(stored_size - done);
+                return rustix::fs::sendfile(socket, self.store, Some(&mut offset), size);
             }
-            Some(done) => &after[done - pooled_size..],
+            Some(done) => &after[done - stored_size..],
         };
         let mut flags = SendFlags::NOSIGNAL;
         flags.set(SendFlags::MORE, text.len() < limit);

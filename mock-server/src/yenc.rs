@@ -6,6 +6,12 @@ const CRITICAL: [u8; 4] = [0, b'\n', b'\r', b'='];
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 const HIGH_BITS: u64 = 0x80 * ONES;
 
+pub fn encode_lines(mut input: &[u8], out: &mut Vec<u8>) {
+    while !input.is_empty() {
+        input = &input[encode_line(input, out)..];
+    }
+}
+
 /// Appends one line made from the start of `input`, and returns how many bytes went into it.
 pub fn encode_line(input: &[u8], out: &mut Vec<u8>) -> usize {
     let (mut used, mut column) = (0, 0);

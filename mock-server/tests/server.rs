@@ -18,8 +18,8 @@ fn start(files: &[PostedFile], rate: Option<NonZeroU64>) -> (Arc<Mock>, SocketAd
     let runtime = Builder::new_current_thread().enable_all().build().unwrap();
     let listener = runtime.block_on(async { listen("127.0.0.1:0".parse().unwrap()).unwrap() });
     let address = listener.local_addr().unwrap();
-    let spec = Spec { files: files.to_vec(), rate };
-    let mock = Mock::new(Pool::new().unwrap(), spec, Instant::now().into());
+    let spec = Spec { files: files.to_vec(), spools: Vec::new(), rate };
+    let mock = Mock::new(Pool::new().unwrap(), spec, Instant::now().into()).unwrap();
     let server = mock.clone().serve(listener);
     std::thread::spawn(move || runtime.block_on(server));
     (mock, address)
@@ -300,7 +300,12 @@ fn the_rate_cap_is_shared_by_all_connections() {
 fn an_nzb_escapes_names_and_gives_true_sizes() {
     let file = PostedFile::new(1, "<a&b>.bin", 1500, 1000).unwrap();
     let mut nzb = Vec::new();
-    render_nzb(&Pool::new().unwrap(), &Post { name: "job".into(), files: vec![file.clone()] }, &mut nzb).unwrap();
+    render_nzb(
+        &Pool::new().unwrap(),
+        &Post { name: "job".into(), files: vec![file.clone()], password: None },
+        &mut nzb,
+    )
+    .unwrap();
     let nzb = String::from_utf8(nzb).unwrap();
     assert!(nzb.contains("subject=\"&quot;&lt;a&amp;b&gt;.bin&quot; yEnc (1/2) 1500\""));
 

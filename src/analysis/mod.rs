@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::artifact::{Arguments, Cell, Leg, Status};
+use crate::artifact::{Arguments, Cell, Cost, Leg, Status};
 
 /// One cell for each scenario, connection count and client, in the order that the user gave them.
 pub fn summarise(arguments: &Arguments, legs: &[Leg]) -> Vec<Cell> {
@@ -44,6 +44,12 @@ fn cell(legs: &[&Leg]) -> Cell {
         max_elapsed_s: elapsed.last().copied(),
         median_elapsed_durable_s: median(&sorted(|leg| leg.elapsed_durable_s)),
         median_throughput_mib_s: median(&sorted(|leg| leg.throughput_mib_s)),
+        median_cost: Cost {
+            tail_s: median(&sorted(|leg| leg.cost.as_ref()?.tail_s)),
+            peak_disk: median(&sorted(|leg| leg.cost.as_ref()?.peak_disk)),
+            written: median(&sorted(|leg| leg.cost.as_ref()?.written)),
+            fetched: median(&sorted(|leg| leg.cost.as_ref()?.fetched)),
+        },
         median_cpu_s: median(&sorted(|leg| leg.resources.as_ref()?.cpu_s)),
         median_peak_memory_bytes: median(&sorted(|leg| Some(leg.resources.as_ref()?.peak_memory_bytes? as f64))),
     }

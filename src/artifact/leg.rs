@@ -43,6 +43,8 @@ pub struct Leg {
     pub validation: Option<Validation>,
     pub resources: Option<Resources>,
     pub server: Option<Server>,
+    /// Null unless the leg passed.
+    pub cost: Option<Cost>,
     pub samples: Vec<Sample>,
     pub trace: Vec<TraceEvent>,
     /// The API call that a leg which did not pass ended on.
@@ -195,6 +197,16 @@ pub struct Server {
     pub transfer_s: Option<f64>,
     /// Last byte to the clock's stop.
     pub tail_s: Option<f64>,
+}
+
+/// What post-processing costs: the time after the last byte, and bytes as multiples of the payload.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    pub tail_s: Option<f64>,
+    pub peak_disk: Option<f64>,
+    pub written: Option<f64>,
+    /// As encoded, so a plain job takes about 1.03.
+    pub fetched: Option<f64>,
 }
 
 /// CPU and I/O are running totals since the clock's start.

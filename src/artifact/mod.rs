@@ -161,6 +161,35 @@ pub struct ScenarioRecord {
     pub description: String,
     /// The scenario file's text.
     pub source: String,
+    /// Null if the fixture could not be built.
+    pub posted: Option<Posted>,
+}
+
+/// What a scenario put on the server, over all its jobs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Posted {
+    /// Before yEnc, recovery data included.
+    pub bytes: u64,
+    pub files: usize,
+    pub article_size: u32,
+    pub data_articles: u64,
+    /// Data articles that the server answers 430 for.
+    pub lost_articles: u64,
+    pub par2: Option<Recovery>,
+    /// How the program that wrote the RAR layers named itself.
+    pub rar_writer: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Recovery {
+    pub block_size: u64,
+    pub data_blocks: u64,
+    pub recovery_blocks: u64,
+    /// So a repair takes this many recovery blocks.
+    pub lost_blocks: u64,
+    /// As shares of the data blocks.
+    pub loss: f64,
+    pub redundancy: f64,
 }
 
 /// The legs of one client in one scenario at one connection count. Figures use passed legs only.
@@ -181,6 +210,7 @@ pub struct Cell {
     pub median_throughput_mib_s: Option<f64>,
     pub median_cpu_s: Option<f64>,
     pub median_peak_memory_bytes: Option<f64>,
+    pub median_cost: Cost,
 }
 
 /// `NAME`, or `NAME@LABEL`.

@@ -50,6 +50,9 @@ pub struct ProgramSpec {
     /// For each name that the client runs, the host's programs that can stand behind it.
     #[serde(default)]
     pub helpers: IndexMap<String, Vec<String>>,
+    /// The helper that each capability rests on.
+    #[serde(default)]
+    pub helper_for: IndexMap<Capability, String>,
     #[serde(default)]
     pub debian_packages: Vec<String>,
 }
@@ -162,4 +165,7 @@ pub struct SettingsGroup {
     #[serde(default)]
     pub record: Vec<String>,
     pub values: IndexMap<String, Data>,
+    /// Values for the scenarios that need a capability.
+    #[serde(default)]
+    pub when: IndexMap<Capability, IndexMap<String, Data>>,
 }

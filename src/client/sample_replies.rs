@@ -37,8 +37,14 @@ impl Sample {
         tokio::spawn(axum::serve(listener, Router::new().fallback(answer).with_state(Arc::clone(&stub))).into_future());
 
         let places = Places::under("/", "0.0.0.0", 1, (1000, 1000));
-        let offer =
-            Offer { places: &places, server: Server::new("mock", 119, 8), api_key: "KEY", memory_limit: None, jobs: 4 };
+        let offer = Offer {
+            places: &places,
+            server: Server::new("mock", 119, 8),
+            api_key: "KEY",
+            memory_limit: None,
+            jobs: 4,
+            needs: &[],
+        };
         let setup = Setup::new(&Entrant::parse(client, true).unwrap(), offer).unwrap();
         Self { api: Api::new(setup, address).unwrap(), stub }
     }

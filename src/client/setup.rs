@@ -14,6 +14,7 @@ use serde_json::Value as Json;
 use super::template::{self, Data};
 use super::{Adapter, Entrant};
 use crate::artifact::ClientConfig;
+use crate::scenario::Capability;
 
 /// Every client gets this cache budget, or a quarter of its memory limit if it has one.
 const CACHE_BYTES: u64 = 1 << 30;
@@ -85,6 +86,7 @@ pub struct Offer<'a> {
     pub api_key: &'a str,
     pub memory_limit: Option<u64>,
     pub jobs: usize,
+    pub needs: &'a [Capability],
 }
 
 pub struct Setup {
@@ -107,7 +109,9 @@ impl Setup {
         };
         let mut settings: IndexMap<String, IndexMap<String, Json>> = IndexMap::new();
         for (name, group) in &entrant.adapter.spec.settings {
-            let values = group.values.iter().map(|(key, value)| Ok((key.clone(), value.value(&variables)?)));
+            let switched_on = offer.needs.iter().filter_map(|need| group.when.get(need)).flatten();
+            let values =
+                group.values.iter().chain(switched_on).map(|(key, value)| Ok((key.clone(), value.value(&variables)?)));
             settings.insert(name.clone(), values.collect::<Result<_>>()?);
         }
         for ((group, key), value) in &entrant.overrides {

@@ -7,10 +7,10 @@ use super::print;
 use crate::artifact::{Arguments, Artifact, Edge, Exchange, Leg, Phase, Status};
 use crate::cli::{OneClient, Venue};
 use crate::client::Entrant;
-use crate::fixture::Blueprint;
+use crate::fixture::{Blueprint, RarWriter};
 use crate::input::wrong_call;
 use crate::run::Request;
-use crate::scenario::{Scale, Scenario};
+use crate::scenario::{Capability, Scale, Scenario};
 
 const SCALE: Scale = Scale { size_bytes: 12 << 20, jobs: 2, seed: 1 };
 const CONNECTIONS: u32 = 3;
@@ -52,8 +52,7 @@ fn request(client: OneClient, venue: Venue) -> Result<Request> {
     let entrants = Entrant::enter(&[client.name], &client.choices)?;
     let own = [("good-job", GOOD_JOB), ("failing-job", FAILING_JOB)]
         .map(|(name, text)| Scenario::parse(name, name, text.to_owned()));
-    let declared =
-        entrants[0].adapter.spec.capabilities.iter().map(|capability| Scenario::find(capability.proving_scenario()));
+    let declared = proving_scenarios(&entrants[0].adapter.spec.capabilities)?.into_iter().map(Ok);
     let blueprints: Vec<_> =
         own.into_iter().chain(declared).map(|scenario| Blueprint::new(scenario?, SCALE)).collect::<Result<_>>()?;
     let arguments = Arguments {
@@ -81,6 +80,28 @@ fn request(client: OneClient, venue: Venue) -> Result<Request> {
         results_dir: None,
         stop_at_fault: true,
     })
+}
+
+/// For each capability, the bundled scenario that needs it and the least besides.
+fn proving_scenarios(declared: &[Capability]) -> Result<Vec<Scenario>> {
+    let mut candidates = Scenario::bundled()?;
+    candidates.retain(|scenario| scenario.spec.needs().iter().all(|need| declared.contains(need)));
+    let can_write_rar = RarWriter::find().is_ok();
+    candidates.retain(|scenario| can_write_rar || !scenario.spec.needs().contains(&Capability::Rar));
+    candidates.sort_by_key(|scenario| (scenario.spec.needs().len(), scenario.name.len()));
+
+    let mut chosen: Vec<Scenario> = Vec::new();
+    for capability in declared {
+        let proves = |scenario: &Scenario| scenario.spec.needs().contains(capability);
+        match candidates.iter().find(|scenario| proves(scenario)) {
+            _ if chosen.iter().any(proves) => {}
+            Some(scenario) => chosen.push(scenario.clone()),
+            None => print(format!(
+                "skipped `{capability}`: it takes a RAR writer (see FIXTURE_RAR_CMD), or a capability that is not declared"
+            )),
+        }
+    }
+    Ok(chosen)
 }
 
 /// Ends with the first step that broke a leg, since those after it were not tried.

@@ -10,6 +10,7 @@ use crate::runtime::{Docker, Native, Needs, Runtime, cache_dir};
 pub async fn clean(all: bool) -> Result<()> {
     let mut native = Native::new().await?;
     let mut leftovers = native.claim(Needs::default()).await?.leftovers;
+    leftovers += crate::fixture::remove_unfinished()?;
     if let Ok(mut docker) = Docker::connect().await? {
         let claim = docker.claim(Needs::default()).await;
         docker.release().await?;

@@ -46,7 +46,7 @@ fn write_project(entrant: &Entrant, supply: &Supply, helper_image: &str, folder:
     // The client writes into the project's folder, as the user who can then delete it.
     let places = Places::under("/", "0.0.0.0", api.port, (geteuid().as_raw(), getegid().as_raw()));
     let server = Server::new(MOCK_HOST, MOCK_PORT, CONNECTIONS);
-    let offer = Offer { places: &places, server, api_key: &api_key, memory_limit: None, jobs: 10 };
+    let offer = Offer { places: &places, server, api_key: &api_key, memory_limit: None, jobs: 10, needs: &[] };
     let config = Setup::new(entrant, offer)?.config(supply.bare.is_some())?;
 
     let here = Places::under(folder, "", 0, (0, 0));
@@ -57,7 +57,7 @@ fn write_project(entrant: &Entrant, supply: &Supply, helper_image: &str, folder:
     here.install(&config)?;
     let nzb = folder.join("job.nzb");
     let blueprint = run::blueprints(&[SCENARIO.to_owned()], Scale { size_bytes, jobs: 1, seed: 1 })?.remove(0);
-    render_nzb(&Pool::new()?, &blueprint.posts[0], BufWriter::new(File::create(&nzb)?))?;
+    render_nzb(&Pool::new()?, &blueprint.payload[0], BufWriter::new(File::create(&nzb)?))?;
 
     let mut environment = Environment::new();
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);

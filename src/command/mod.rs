@@ -16,6 +16,7 @@ use nntp_mock::standalone::{self, stop_signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::cli::{Cli, ClientsCommand, Command, Format, MockArgs, ReportArgs};
+use crate::fixture::Posting;
 use crate::input::{WrongCall, wrong_call};
 use crate::progress::say;
 use crate::report::{html, terminal};
@@ -118,12 +119,19 @@ fn report(ReportArgs { file, format: Format::Html, output }: ReportArgs) -> Resu
 }
 
 fn scenarios() -> Result<()> {
-    let rows = Scenario::bundled()?.into_iter().map(|scenario| [scenario.name, scenario.spec.description]);
-    print(terminal::table(["scenario", "what it is"], rows, 0..0));
+    let rows = Scenario::bundled()?.into_iter().map(|scenario| {
+        let needs: Vec<_> = scenario.spec.needs().iter().map(ToString::to_string).collect();
+        [scenario.name, needs.join(", "), scenario.spec.description]
+    });
+    print(terminal::table(["scenario", "needs", "what it is"], rows, 0..0));
     Ok(())
 }
 
 async fn mock(MockArgs { options, scenarios, workload }: MockArgs) -> Result<()> {
     let blueprints = run::blueprints(&scenarios, workload.scale()).map_err(wrong_call)?;
-    standalone::serve(&options, blueprints.into_iter().flat_map(|blueprint| blueprint.posts).collect()).await
+    // They hold their places in the cache for as long as they are served.
+    let postings =
+        tokio::task::spawn_blocking(move || blueprints.iter().map(Posting::make).collect::<Result<Vec<_>>>()).await??;
+    let posts = postings.iter().flat_map(|posting| posting.posts.clone()).collect();
+    standalone::serve(&options, posts, postings.iter().flat_map(|posting| posting.spool.clone()).collect()).await
 }

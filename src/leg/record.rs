@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use super::clock::{Clock, Interval};
 use super::race::Race;
 use super::rig::Rig;
-use crate::artifact::{Flag, FlagCode, JobRecord, Leg, Server};
+use crate::artifact::{Cost, Flag, FlagCode, JobRecord, Leg, Server};
 use crate::fixture::Fixture;
 use crate::progress::printable;
 
@@ -15,6 +15,14 @@ pub fn record_times(leg: &mut Leg, start: Instant, end: Interval, durable: Insta
     leg.elapsed_s = Some(elapsed_s);
     leg.elapsed_durable_s = Some((durable.max(end.by) - start).as_secs_f64());
     leg.clock_uncertainty_s = Some(end.seconds());
+    let (server, resources) = (leg.server.as_ref(), leg.resources.as_ref());
+    let multiple = |bytes: Option<u64>| bytes.map(|bytes| bytes as f64 / leg.payload_bytes as f64);
+    leg.cost = Some(Cost {
+        tail_s: server.and_then(|server| server.tail_s),
+        peak_disk: multiple(resources.and_then(|resources| resources.peak_download_space_bytes)),
+        written: multiple(resources.and_then(|resources| resources.written_bytes)),
+        fetched: multiple(server.map(|server| server.timeline.bytes_sent)),
+    });
     // A job that had to fail delivered nothing.
     let delivered = leg.validation.as_ref().is_some_and(|validation| validation.expected_files > 0);
     leg.throughput_mib_s = delivered.then(|| leg.payload_bytes as f64 / f64::from(1 << 20) / elapsed_s);
@@ -33,7 +41,7 @@ pub async fn record_race(
 
     let files = rig.mock.file_timelines().await?;
     let mut files = files.iter();
-    for (index, post) in fixture.blueprint.posts.iter().enumerate() {
+    for (index, post) in fixture.posting.posts.iter().enumerate() {
         let own: Vec<_> = files.by_ref().take(post.files.len()).collect();
         let (watched, ended) = (jobs.get(index), jobs.get(index).and_then(|job| Some(job.ended.as_ref()?.1)));
         leg.jobs.push(JobRecord {

@@ -38,7 +38,7 @@ impl Rig {
         let phase = trace.open(Phase::ComposeUp);
         let sidecars = sandbox.start_sidecars().await?;
         let ((mock, mock_port), probe) = tokio::try_join!(
-            MockSidecar::start(sidecars.mock, entry.fixture.blueprint.mock_spec(), sidecars.mock_listens_on),
+            MockSidecar::start(sidecars.mock, entry.fixture.mock_spec(), sidecars.mock_listens_on),
             ProbeSidecar::start(sidecars.probe),
         )?;
         let transport = match stage.route.get() {
@@ -55,6 +55,7 @@ impl Rig {
             api_key,
             memory_limit: stage.arguments.memory_limit_bytes,
             jobs: entry.fixture.jobs.len(),
+            needs: &entry.fixture.blueprint.needs(),
         };
         let setup = Setup::new(entry.entrant, offer)?;
         let config = setup.config(entry.supply.bare.is_some())?;

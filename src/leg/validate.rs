@@ -1,4 +1,5 @@
-//! Matches the files that a client left against those that it had to produce. Names play no part.
+//! Matches the files that a client left against those that it had to produce. Names play no part,
+//! unless restoring them is the scenario's task.
 
 use std::collections::HashMap;
 
@@ -30,10 +31,25 @@ pub fn validate(expected: &[ExpectedFile], found: &[FoundFile], hash_s: f64) -> 
 
     let spare: Vec<_> = spare.into_iter().flatten().collect();
     let unmatched = files.iter().filter(|file| file.found_as.is_none()).count();
-    let verdict = if unmatched == 0 { Ok(()) } else { Err(explain(&files[0], unmatched - 1, &spare)) };
+    let verdict =
+        if unmatched == 0 { check_names(expected, &files) } else { Err(explain(&files[0], unmatched - 1, &spare)) };
     files.truncate(LISTED_FILES);
     let (expected_files, extra_files) = (expected.len(), spare.len());
     (Validation { expected_files, matched_files: expected_files - unmatched, extra_files, hash_s, files }, verdict)
+}
+
+/// `files` are in the order of `expected`, since all were matched.
+fn check_names(expected: &[ExpectedFile], files: &[ValidatedFile]) -> Result<(), Fault> {
+    for file in expected.iter().zip(files).filter(|(expected, _)| expected.must_keep_name).map(|(_, file)| file) {
+        let path = file.found_as.as_deref().unwrap_or_default();
+        if path.rsplit('/').next() != Some(&file.name) {
+            return Err(Fault::failed(format!(
+                "the client reported success, but {path} did not get back its name, {}",
+                file.name
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn explain(missing: &ValidatedFile, others: usize, spare: &[&FoundFile]) -> Fault {
@@ -60,7 +76,15 @@ mod tests {
     use crate::artifact::Status;
 
     fn expected(hashes: &[&str]) -> Vec<ExpectedFile> {
-        hashes.iter().map(|&hash| ExpectedFile { name: format!("{hash}.bin"), size: 5, sha256: hash.into() }).collect()
+        hashes
+            .iter()
+            .map(|&hash| ExpectedFile {
+                name: format!("{hash}.bin"),
+                size: 5,
+                sha256: hash.into(),
+                must_keep_name: false,
+            })
+            .collect()
     }
 
     fn found(path: &str, sha256: Result<&str, &str>) -> FoundFile {
@@ -74,6 +98,13 @@ mod tests {
         assert!(verdict.is_ok());
         assert_eq!((validation.matched_files, validation.extra_files), (2, 1));
         assert_eq!(validation.files[0].found_as.as_deref(), Some("3"));
+    }
+
+    #[test]
+    fn a_name_counts_where_the_client_had_to_restore_it() {
+        let expected = [ExpectedFile { must_keep_name: true, ..expected(&["a"]).remove(0) }];
+        assert!(validate(&expected, &[found("job/a.bin", Ok("a"))], 0.0).1.is_ok());
+        assert!(validate(&expected, &[found("job/7f3e", Ok("a"))], 0.0).1.unwrap_err().reason.contains("its name"));
     }
 
     #[test]

@@ -77,7 +77,7 @@ impl Watch<'_> {
 
     async fn follow_client(&self) -> Result<Infallible, Fault> {
         let api = self.rig.api.fork();
-        let (encoded, decoded) = (self.fixture.nzb_bytes() as f64, self.fixture.blueprint.posted_bytes() as f64);
+        let (encoded, decoded) = (self.fixture.nzb_bytes() as f64, self.fixture.posting.record.bytes as f64);
         loop {
             sleep(self.sample_interval.max(CLIENT_INTERVAL)).await;
             let progress = api.progress(Key::Right).await.ok();
@@ -94,9 +94,8 @@ impl Watch<'_> {
     }
 
     async fn limit_time(&self) -> Result<Infallible, Fault> {
-        let blueprint = &self.fixture.blueprint;
-        let mib = blueprint.posted_bytes() as f64 / MIB;
-        let usual = 120.0 + mib / 10.0 + 5.0 * self.fixture.jobs.len() as f64 + blueprint.least_transfer_s();
+        let mib = self.fixture.posting.record.bytes as f64 / MIB;
+        let usual = 120.0 + self.fixture.slowest_sensible_s();
         let timeout = self.timeout.unwrap_or(Duration::from_secs_f64(usual.round()));
         // Long enough for a slow disk to flush the whole payload.
         let stall_s = (60.0 + mib / 40.0).round();

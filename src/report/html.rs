@@ -7,7 +7,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
-use super::{SELF_TEST, bytes, caveats, provenance, rate, round_name, seconds, shortfall};
+use super::{SELF_TEST, bytes, caveats, multiple, provenance, rate, round_name, seconds, shortfall};
 use crate::artifact::{Artifact, Edge, Leg, Phase, write_atomically};
 
 /// A stretch of a leg, in seconds since its start.
@@ -34,6 +34,7 @@ pub fn write(artifact: &Artifact, path: &Path) -> Result<()> {
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build()?);
     environment.add_filter("seconds", seconds);
+    environment.add_filter("multiple", multiple);
     environment.add_filter("rate", rate);
     environment.add_filter("bytes", bytes);
     environment.add_template("report.html", include_str!("../../templates/report.html"))?;

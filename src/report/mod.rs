@@ -21,6 +21,10 @@ fn bytes(value: Option<f64>) -> String {
     value.map_or(UNKNOWN.to_owned(), |value| nntp_mock::size::display(value as u64))
 }
 
+fn multiple(value: Option<f64>) -> String {
+    value.map_or(UNKNOWN.to_owned(), |value| format!("{value:.2}×"))
+}
+
 fn round_name(leg: &Leg) -> String {
     format!("{} {}", if leg.warmup { "warm-up" } else { "round" }, leg.round)
 }

@@ -4,7 +4,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use console::style;
 use indexmap::IndexSet;
 
-use super::{SELF_TEST, bytes, caveats, provenance, rate, round_name, seconds, shortfall};
+use super::{SELF_TEST, bytes, caveats, multiple, provenance, rate, round_name, seconds, shortfall};
 use crate::artifact::{Artifact, Leg, Status};
 
 /// The columns in `numbers` are aligned to the right.
@@ -64,10 +64,24 @@ pub fn summary(artifact: &Artifact) -> String {
             rate(cell.median_throughput_mib_s),
             seconds(cell.median_cpu_s),
             bytes(cell.median_peak_memory_bytes),
+            seconds(cell.median_cost.tail_s),
+            multiple(cell.median_cost.fetched),
             shortfall(cell),
         ]
     });
-    let header = ["scenario", "client", "conns", "passed", "median time", "throughput", "CPU", "peak memory", ""];
+    let header = [
+        "scenario",
+        "client",
+        "conns",
+        "passed",
+        "median time",
+        "throughput",
+        "CPU",
+        "peak memory",
+        "tail",
+        "fetched",
+        "",
+    ];
     let clients = artifact.clients.iter().map(|client| {
         let version = client.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
         format!("{}{version}: {}", client.id(), provenance(client))
@@ -88,7 +102,7 @@ pub fn summary(artifact: &Artifact) -> String {
 
     let paragraphs = [
         Vec::from_iter(artifact.self_test.then(|| SELF_TEST.to_owned())),
-        vec![table(header, rows, 2..8)],
+        vec![table(header, rows, 2..10)],
         clients.collect(),
         faults.into_iter().collect(),
         caveats(artifact),

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use futures_util::future::join_all;
 
-use crate::artifact::Client;
+use crate::artifact::{Client, Status};
 use crate::client::{Entrant, ROLES};
 use crate::runtime::{Runtime, Supply};
+use crate::scenario::Capability;
 
 pub struct Field {
     pub members: Vec<Member>,
@@ -41,6 +42,25 @@ impl Field {
 impl Member {
     async fn find(runtime: &dyn Runtime, entrant: Entrant) -> Self {
         Self { supply: runtime.provide(&entrant).await.map_err(|error| format!("{error:#}")), entrant }
+    }
+
+    /// Why it cannot run a scenario with these needs.
+    pub fn obstacle(&self, needs: &[Capability]) -> Option<(Status, String)> {
+        let spec = &self.entrant.adapter.spec;
+        let supply = match &self.supply {
+            Ok(supply) => supply,
+            Err(reason) => return Some((Status::Unavailable, reason.clone())),
+        };
+        if let Some(need) = needs.iter().find(|need| !spec.capabilities.contains(need)) {
+            return Some((
+                Status::Unsupported,
+                format!("the scenario needs `{need}`, which the adapter does not declare"),
+            ));
+        }
+        // Without its helper the client would fail, and be blamed for what this machine lacks.
+        let mut helpers = needs.iter().filter_map(|need| spec.program.as_ref()?.helper_for.get(need));
+        let missing = helpers.find(|helper| supply.source.helpers.get(*helper).is_some_and(Option::is_none))?;
+        Some((Status::Error, format!("the client needs {missing} for this, and it is not on this machine; install it")))
     }
 
     pub fn record(&self) -> Client {

@@ -8,8 +8,10 @@ use jiff::Timestamp;
 
 use super::field::{Field, Member};
 use crate::analysis::summarise;
-use crate::artifact::{Arguments, Artifact, FORMAT_VERSION, Harness, Host, Leg, Redactor, Status, Store};
-use crate::fixture::Fixture;
+use crate::artifact::{
+    Arguments, Artifact, FORMAT_VERSION, Harness, Host, Leg, Redactor, ScenarioRecord, Status, Store,
+};
+use crate::fixture::{Blueprint, Fixture};
 use crate::leg::Findings;
 use crate::plan::PlannedLeg;
 
@@ -22,12 +24,21 @@ impl Ledger {
     pub fn open(
         arguments: &Arguments,
         host: Host,
-        (field, fixtures): (&Field, &[Fixture]),
+        (field, blueprints, fixtures): (&Field, &[Blueprint], &[Result<Fixture, String>]),
         plan: &[PlannedLeg],
         folder: Option<&Path>,
     ) -> Result<Self> {
-        let legs: Vec<_> =
-            plan.iter().map(|leg| unstarted(leg, &field.members[leg.client], &fixtures[leg.scenario])).collect();
+        let legs: Vec<_> = plan
+            .iter()
+            .map(|leg| {
+                unstarted(
+                    leg,
+                    &field.members[leg.client],
+                    &blueprints[leg.scenario],
+                    fixtures[leg.scenario].as_ref().err(),
+                )
+            })
+            .collect();
         let artifact = Redactor::new(None).scrub(&Artifact {
             format_version: FORMAT_VERSION,
             command: "run".to_owned(),
@@ -38,7 +49,11 @@ impl Ledger {
             harness: Harness::current(),
             host,
             clients: field.members.iter().map(Member::record).collect(),
-            scenarios: fixtures.iter().map(|fixture| fixture.blueprint.scenario.record()).collect(),
+            scenarios: blueprints
+                .iter()
+                .zip(fixtures)
+                .map(|(blueprint, fixture)| record(blueprint, fixture.as_ref().ok()))
+                .collect(),
             calibration: (),
             summary: summarise(arguments, &legs),
             legs,
@@ -72,17 +87,20 @@ impl Ledger {
     }
 }
 
+fn record(Blueprint { scenario, .. }: &Blueprint, fixture: Option<&Fixture>) -> ScenarioRecord {
+    ScenarioRecord {
+        name: scenario.name.clone(),
+        description: scenario.spec.description.clone(),
+        source: scenario.source.clone(),
+        posted: fixture.map(|fixture| fixture.posting.record.clone()),
+    }
+}
+
 /// A leg that can run is `interrupted` until it has.
-fn unstarted(planned: &PlannedLeg, member: &Member, fixture: &Fixture) -> Leg {
-    let (adapter, scenario) = (&member.entrant.adapter, &fixture.blueprint.scenario);
-    let lacking = scenario.spec.needs.iter().find(|need| !adapter.spec.capabilities.contains(need));
-    let (status, reason) = match (&member.supply, lacking) {
-        (Err(reason), _) => (Status::Unavailable, reason.clone()),
-        (_, Some(need)) => {
-            (Status::Unsupported, format!("the scenario needs `{need}`, which the adapter does not declare"))
-        }
-        _ => (Status::Interrupted, "the run ended before this leg".to_owned()),
-    };
+fn unstarted(planned: &PlannedLeg, member: &Member, blueprint: &Blueprint, unbuilt: Option<&String>) -> Leg {
+    let (adapter, scenario) = (&member.entrant.adapter, &blueprint.scenario);
+    let obstacle = member.obstacle(&blueprint.needs()).or(unbuilt.map(|reason| (Status::Error, reason.clone())));
+    let (status, reason) = obstacle.unwrap_or((Status::Interrupted, "the run ended before this leg".to_owned()));
     Leg {
         client: Some(adapter.name.clone()),
         label: member.entrant.label.clone(),
@@ -92,7 +110,7 @@ fn unstarted(planned: &PlannedLeg, member: &Member, fixture: &Fixture) -> Leg {
         warmup: planned.warmup,
         position: planned.position,
         connections: planned.connections,
-        payload_bytes: fixture.blueprint.payload_bytes(),
+        payload_bytes: blueprint.payload_bytes(),
         status,
         reason: Some(reason),
         ..Leg::default()

@@ -28,7 +28,7 @@ pub struct Request {
     pub blueprints: Vec<Blueprint>,
     pub runtime: runtime::Kind,
     pub print_trace: bool,
-    /// Leaves out the legs after one that did not get as far as validation.
+    /// Ends the run if its first leg does not get as far as validation.
     pub stop_at_fault: bool,
     /// With none, nothing is stored.
     pub results_dir: Option<PathBuf>,
@@ -64,14 +64,20 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     }
     check_disk(&blueprints, &claim.storage)?;
 
-    let prepare = async { tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(blueprints)) };
-    let Some((field, fixtures)) = cancel.run_until_cancelled(prepare).await.transpose()? else {
+    let prepare = async { tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(&blueprints)) };
+    let Some((field, mut fixtures)) = cancel.run_until_cancelled(prepare).await.transpose()? else {
         return Ok(None);
     };
+    for (blueprint, fixture) in blueprints.iter().zip(&mut fixtures) {
+        match fixture {
+            Ok(fixture) => fixture.share(async |spool| runtime.share(spool).await).await?,
+            Err(reason) => say(format!("warning: the legs of {} will be errors: {reason}", blueprint.scenario.name)),
+        }
+    }
     arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
     let plan = plan::legs(&arguments, &field.presence());
     let host = Host::current(claim.storage, runtime.engine())?;
-    let mut ledger = Ledger::open(&arguments, host, (&field, &fixtures), &plan, results_dir.as_deref())?;
+    let mut ledger = Ledger::open(&arguments, host, (&field, &blueprints, &fixtures), &plan, results_dir.as_deref())?;
     say(terminal::introduction(&ledger.artifact));
 
     let runnable: Vec<_> =
@@ -81,21 +87,22 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     for (number, &index) in (1..).zip(&runnable) {
         let (planned, leg) = (&plan[index], &mut ledger.artifact.legs[index]);
         let member = &field.members[planned.client];
-        let (Ok(supply), false) = (&member.supply, cancel.is_cancelled() || fatal.is_some()) else {
+        let (Ok(supply), Ok(fixture)) = (&member.supply, &fixtures[planned.scenario]) else { continue };
+        if cancel.is_cancelled() || fatal.is_some() {
             break;
-        };
+        }
         say(terminal::leg_heading(leg, number, runnable.len()));
         let entry = Entry {
             entrant: &member.entrant,
             supply,
-            fixture: &fixtures[planned.scenario],
+            fixture,
             connections: planned.connections,
             start_delay: planned.start_delay,
         };
         let mut findings = stage.run(&entry, leg).await;
         say(terminal::leg_result(leg));
         fatal = findings.fatal.take();
-        let broke_early = leg.validation.is_none();
+        let broke_early = number == 1 && leg.validation.is_none();
         ledger.enter(index, planned.client, findings)?;
         if stop_at_fault && broke_early {
             break;
@@ -128,10 +135,15 @@ fn check_disk(blueprints: &[Blueprint], storage: &Storage) -> Result<()> {
     Ok(())
 }
 
-async fn build_fixtures(blueprints: Vec<Blueprint>) -> Result<Vec<Fixture>> {
+/// A fixture that cannot be built costs only its own legs.
+async fn build_fixtures(blueprints: &[Blueprint]) -> Result<Vec<Result<Fixture, String>>> {
+    let blueprints = blueprints.to_vec();
     let build = move || {
         let pool = Pool::new()?;
-        blueprints.into_iter().map(|blueprint| blueprint.build(&pool)).collect()
+        Ok(blueprints
+            .into_iter()
+            .map(|blueprint| Fixture::build(blueprint, &pool).map_err(|error| format!("{error:#}")))
+            .collect())
     };
     tokio::task::spawn_blocking(build).await?
 }

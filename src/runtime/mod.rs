@@ -71,6 +71,9 @@ pub trait Runtime {
     /// An error says why the client is unavailable, and how to supply it.
     async fn provide(&self, entrant: &Entrant) -> Result<Supply>;
 
+    /// Makes a file of ours readable to the mock of every later leg. Returns its path there.
+    async fn share(&mut self, file: &Path) -> Result<PathBuf>;
+
     /// Only one may exist at a time.
     fn sandbox(&self) -> Box<dyn Sandbox + '_>;
 

@@ -1,5 +1,7 @@
 //! What a workload is. Scenarios are data: the bundled ones are the files in `scenarios/`.
 
+mod capability;
+mod packaging;
 mod values;
 
 use std::num::NonZeroU32;
@@ -9,9 +11,10 @@ use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-use crate::artifact::ScenarioRecord;
 use crate::input::{self, FormatVersion};
-pub use values::{Bytes, Capability, JobCount, Share, Size};
+pub use capability::Capability;
+pub use packaging::{Format, Layer, Par2};
+use values::{Bytes, JobCount, Share, Size};
 
 static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
@@ -33,7 +36,7 @@ pub struct Spec {
     #[serde(default)]
     pub description: String,
     #[serde(default)]
-    pub needs: Vec<Capability>,
+    needs: Vec<Capability>,
     #[serde(default)]
     jobs: JobCount,
     pub article_size: Option<Bytes>,
@@ -47,6 +50,13 @@ pub struct Spec {
     #[serde(default)]
     pub check_api: bool,
     files: Vec<FileGroup>,
+    /// Archives around the files, innermost first.
+    #[serde(default)]
+    pub layers: Vec<Layer>,
+    pub par2: Option<Par2>,
+    /// Posts every file under a random name.
+    #[serde(default)]
+    pub obfuscate: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -107,13 +117,14 @@ impl Scenario {
         input::check_name("scenario's name", name).with_context(|| format!("rename {file}"))?;
         let spec: Spec = input::parse_toml(file, &source)?;
         ensure!(!spec.files.is_empty(), "{file} has no files: add a [[files]] table");
+        spec.check_packaging().with_context(|| file.to_owned())?;
         Ok(Self { name: name.to_owned(), source, spec })
     }
 
     pub fn jobs(&self, scale: Scale) -> Result<Vec<JobPlan>> {
         let jobs = match self.spec.jobs {
             JobCount::Fixed(count) => count.get(),
-            JobCount::FromFlag => scale.jobs,
+            JobCount::FromFlag(factor) => scale.jobs.saturating_mul(factor.get()),
         };
         let per_job: u64 = self.spec.files.iter().map(FileGroup::count).sum();
         ensure!(
@@ -127,14 +138,6 @@ impl Scenario {
             JobPlan { name, files }
         };
         Ok((1..=jobs).map(plan).collect())
-    }
-
-    pub fn record(&self) -> ScenarioRecord {
-        ScenarioRecord {
-            name: self.name.clone(),
-            description: self.spec.description.clone(),
-            source: self.source.clone(),
-        }
     }
 }
 

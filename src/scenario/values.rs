@@ -2,26 +2,8 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use toml::Value;
-
-/// Something that a scenario needs a client to be able to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Capability {
-    /// Takes more jobs while one is running.
-    Queue,
-}
-
-impl Capability {
-    /// The bundled scenario that `clients check` tests it with.
-    pub fn proving_scenario(self) -> &'static str {
-        match self {
-            Self::Queue => "queue",
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "Value")]
@@ -89,7 +71,8 @@ impl Size {
 #[serde(try_from = "Value")]
 pub enum JobCount {
     Fixed(NonZeroU32),
-    FromFlag,
+    /// This many times `--jobs`.
+    FromFlag(NonZeroU32),
 }
 
 impl Default for JobCount {
@@ -102,10 +85,13 @@ impl TryFrom<Value> for JobCount {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        if value.as_str() == Some("--jobs") {
-            return Ok(Self::FromFlag);
-        }
-        let count = value.as_integer().and_then(|count| NonZeroU32::new(count.try_into().ok()?));
-        count.map(Self::Fixed).ok_or_else(|| format!("{value} is not a job count: write 1 or more, or \"--jobs\""))
+        let count = match value.as_str().map(|text| text.trim().strip_suffix("--jobs")) {
+            Some(Some("")) => Some(Self::FromFlag(NonZeroU32::MIN)),
+            Some(factor) => {
+                factor.and_then(|factor| factor.trim().strip_suffix('*')?.trim().parse().ok()).map(Self::FromFlag)
+            }
+            None => value.as_integer().and_then(|count| NonZeroU32::new(count.try_into().ok()?)).map(Self::Fixed),
+        };
+        count.ok_or_else(|| format!("{value} is not a job count: write 1 or more, \"--jobs\", or \"50 * --jobs\""))
     }
 }

@@ -75,7 +75,8 @@ impl Sidecar {
             MockRequest::Serve(spec, address) => {
                 let (pool, listener) = (Pool::new()?, nntp_mock::listen(address)?);
                 let port = listener.local_addr()?.port();
-                let mock = self.mock.get_or_init(|| Mock::new(pool, spec, self.epoch));
+                let made = Mock::new(pool, spec, self.epoch)?;
+                let mock = self.mock.get_or_init(|| made);
                 tokio::spawn(mock.clone().serve(listener));
                 json!(port)
             }

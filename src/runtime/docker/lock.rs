@@ -24,6 +24,7 @@ impl Docker {
     pub(super) async fn lock(&self) -> Result<ProbeSidecar> {
         let mut body = self.disk_sidecar_body(self.needs.work_dir.as_deref()).await?;
         body.labels = Some([(OWNER_LABEL.to_owned(), introduction())].into());
+        body.volumes.get_or_insert_default().push(super::share::COPIES.to_owned());
         let deadline = Instant::now() + PATIENCE;
         loop {
             match self.create(NAME, body.clone()).await {

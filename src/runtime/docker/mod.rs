@@ -7,17 +7,19 @@ mod debian;
 mod images;
 mod lock;
 mod sandbox;
+mod share;
 mod supply;
 mod sweep;
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use bollard::errors::Error;
-use bollard::models::SystemInfo;
+use bollard::models::{HostConfig, SystemInfo};
 use tokio::sync::OnceCell;
 
 use super::{Claim, Needs, Runtime, Sandbox, Supply};
@@ -40,6 +42,8 @@ pub struct Docker {
     run_id: String,
     needs: Needs,
     helper_image: OnceCell<String>,
+    /// What gives the mock the shared files.
+    shared: HostConfig,
     /// The sidecar that holds the lock, from `claim` to `release`.
     keeper: Option<ProbeSidecar>,
 }
@@ -55,7 +59,15 @@ impl Docker {
             Ok((info, api)) => {
                 let run_id = hex::encode(rand::random::<[u8; 4]>());
                 let helper_image = OnceCell::new();
-                return Ok(Ok(Self { api, info, run_id, needs: Needs::default(), helper_image, keeper: None }));
+                return Ok(Ok(Self {
+                    api,
+                    info,
+                    run_id,
+                    needs: Needs::default(),
+                    helper_image,
+                    shared: HostConfig::default(),
+                    keeper: None,
+                }));
             }
             Err(error @ Error::SocketNotFoundError(_)) => {
                 return Ok(Err(format!("no Docker engine answers ({error})")));
@@ -132,6 +144,10 @@ impl Runtime for Docker {
 
     async fn provide(&self, entrant: &Entrant) -> Result<Supply> {
         self.provide_supply(entrant).await
+    }
+
+    async fn share(&mut self, file: &Path) -> Result<PathBuf> {
+        self.share_file(file).await.context("cannot give the fixture to the engine")
     }
 
     fn sandbox(&self) -> Box<dyn Sandbox + '_> {

@@ -154,7 +154,8 @@ impl Sandbox for Containers<'_> {
         let mock = async {
             let alias = EndpointSettings { aliases: strings([MOCK_HOST]), ..Default::default() };
             let endpoints_config = Some(HashMap::from([(self.network.clone(), alias)]));
-            let mut body = docker.sidecar_body(self.host_config()).await?;
+            let host = HostConfig { network_mode: Some(self.network.clone()), ..docker.shared.clone() };
+            let mut body = docker.sidecar_body(host).await?;
             body.networking_config = Some(NetworkingConfig { endpoints_config });
             docker.start_attached(&docker.create(&docker.name("mock"), body).await?).await
         };

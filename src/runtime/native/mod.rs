@@ -122,6 +122,10 @@ impl Runtime for Native {
         })
     }
 
+    async fn share(&mut self, file: &Path) -> Result<PathBuf> {
+        Ok(file.to_owned())
+    }
+
     fn sandbox(&self) -> Box<dyn Sandbox + '_> {
         Box::new(sandbox::Processes::new(self))
     }
