@@ -7,6 +7,7 @@ services:
     environment:
       # It joins each leg's network, and dials the client there.
       API_TRANSPORT: network
+      XDG_CACHE_HOME: /cache
     # The profiler reads the clients' /proc entries and cgroups.
     pid: host
     cap_add: [SYS_PTRACE]
@@ -14,3 +15,7 @@ services:
       - /sys/fs/cgroup:/host/cgroup:ro
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - ${RESULTS_DIR:-../results}:/results
+      - cache:/cache
+
+volumes:
+  cache:

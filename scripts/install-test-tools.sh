@@ -7,7 +7,10 @@ root=$(dirname "$(readlink -f "$0")")/..
 
 docker info >/dev/null || fail "the full tests need a Docker engine that this user may use"
 
-declare -A packages=([chromium]=chromium [docker-registry]=docker-registry [nzbget]=nzbget [shellcheck]=shellcheck)
+declare -A packages=([7zz]=7zip)
+for program in chromium curl docker-registry nzbget par2 shellcheck unzip; do
+    packages[$program]=$program
+done
 docker compose version >/dev/null 2>&1 || packages[docker-compose]=docker-compose
 missing=()
 for program in "${!packages[@]}"; do
@@ -23,3 +26,23 @@ fi
 tools=$root/target/test-tools
 [[ -x $tools/bin/pip ]] || python3 -m venv "$tools"
 "$tools/bin/pip" install --quiet --disable-pip-version-check --requirement "$root/tests/requirements.txt"
+
+# These two are in Debian's non-free section, which the host's apt is left without.
+PATH=$tools/bin:$PATH
+if ! command -v rar >/dev/null || ! command -v unrar >/dev/null; then
+    # shellcheck disable=SC2016 # These are apt's own variables.
+    mirror=$(apt-get indextargets --format '$(REPO_URI) $(CODENAME)' 'Label: Debian' 'Component: main' | head -n 1)
+    [[ -n $mirror ]] || fail "the full tests need rar and unrar; install them"
+    mkdir -p "$tools/apt/lists/partial"
+    cd "$tools/apt"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror non-free" >sources.list
+    private=(-qq -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts=- -o Dir::State::Lists="$PWD/lists"
+        -o Dir::Cache="$PWD" -o APT::Sandbox::User=root)
+    apt-get "${private[@]}" update
+    apt-get "${private[@]}" download rar unrar
+    for package in ./*.deb; do
+        dpkg-deb --extract "$package" files
+    done
+    cp files/usr/bin/rar "$tools/bin/rar"
+    cp files/usr/bin/unrar-nonfree "$tools/bin/unrar"
+fi

@@ -1,9 +1,9 @@
 """Fetches an NZB's articles and decodes them with sabctools, SABnzbd's own yEnc decoder.
 
-Usage: decode_with_sabctools.py HOST:PORT NZB. Prints the file's size and SHA-256.
+Usage: decode_with_sabctools.py HOST:PORT NZB FOLDER. A missing article leaves a hole in its file.
 """
 
-import hashlib
+import os
 import socket
 import sys
 from xml.etree import ElementTree
@@ -21,23 +21,25 @@ def ask(server: socket.socket, decoder: sabctools.Decoder, command: str | None) 
     return next(decoder)
 
 
-def main(address: str, nzb: str) -> None:
+def main(address: str, nzb: str, folder: str) -> None:
     host, port = address.rsplit(":", 1)
     server = socket.create_connection((host, int(port)), timeout=30)
     decoder = sabctools.Decoder(256 << 10)
     for command, code in [(None, 201), ("AUTHINFO USER bench", 381), ("AUTHINFO PASS bench", 281)]:
         assert ask(server, decoder, command).status_code == code
 
-    payload = bytearray()
+    os.makedirs(folder)
     for number, segment in enumerate(ElementTree.parse(nzb).iterfind(".//{*}segment")):
         article = ask(server, decoder, f"{['BODY', 'ARTICLE'][number % 2]} <{segment.text}>")
-        assert article.data is not None and article.crc is not None, "sabctools rejects the CRC"
-        assert article.crc == article.crc_expected
-        assert article.part_begin == len(payload)
+        if article.status_code == 430:
+            continue
+        assert article.file_name and article.data is not None
+        assert article.crc is not None and article.crc == article.crc_expected, "sabctools rejects the CRC"
         assert article.part_size == article.end_size == len(article.data)
-        payload += article.data
-    assert len(payload) == article.file_size
-    print(len(payload), hashlib.sha256(payload).hexdigest())
+        file = os.open(os.path.join(folder, article.file_name), os.O_WRONLY | os.O_CREAT, 0o644)
+        os.ftruncate(file, article.file_size)
+        os.pwrite(file, article.data, article.part_begin)
+        os.close(file)
 
 
 main(*sys.argv[1:])

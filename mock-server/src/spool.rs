@@ -63,8 +63,8 @@ impl SpoolWriter {
         Ok(SpooledPart { start, end: start + encoded.len() as u64, crc: crc32fast::hash(decoded) })
     }
 
-    pub fn into_file(self) -> File {
-        self.file
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
     }
 }
 

@@ -1,10 +1,11 @@
 //! yEnc lines, ready for the wire: escaped, dot-stuffed and ended by CRLF.
 
+use wide::u8x32;
+
 pub const LINE_LENGTH: usize = 128;
 
 const CRITICAL: [u8; 4] = [0, b'\n', b'\r', b'='];
-const ONES: u64 = u64::from_le_bytes([1; 8]);
-const HIGH_BITS: u64 = 0x80 * ONES;
+const CHUNK: usize = 32;
 
 pub fn encode_lines(mut input: &[u8], out: &mut Vec<u8>) {
     while !input.is_empty() {
@@ -16,15 +17,16 @@ pub fn encode_lines(mut input: &[u8], out: &mut Vec<u8>) {
 pub fn encode_line(input: &[u8], out: &mut Vec<u8>) -> usize {
     let (mut used, mut column) = (0, 0);
     while used < input.len() && column < LINE_LENGTH {
-        let inside_line = column > 0 && column + 8 < LINE_LENGTH && used + 8 < input.len();
-        if inside_line && let Some(chunk) = input[used..].first_chunk() {
-            let (shifted, plain) = shift_word(*chunk);
+        // The first and last byte of a line, and of the input, have rules of their own.
+        if column > 0 && used + CHUNK < input.len() {
+            let (shifted, plain) = shift_chunk(*input[used..].first_chunk().expect("it was just measured"));
+            let plain = plain.min(LINE_LENGTH - 1 - column);
             let end = out.len() + plain;
             out.extend_from_slice(&shifted);
             out.truncate(end);
             used += plain;
             column += plain;
-            if plain == 8 {
+            if plain == CHUNK {
                 continue;
             }
         }
@@ -46,15 +48,11 @@ pub fn encode_line(input: &[u8], out: &mut Vec<u8>) -> usize {
     used
 }
 
-/// Adds 42 to eight bytes at once, and counts how many come before the first critical one.
-fn shift_word(bytes: [u8; 8]) -> ([u8; 8], usize) {
-    let word = u64::from_le_bytes(bytes);
-    let shifted = ((word & !HIGH_BITS) + 42 * ONES) ^ (word & HIGH_BITS);
-    let critical = CRITICAL.iter().fold(0, |found, &byte| {
-        let difference = shifted ^ (u64::from(byte) * ONES);
-        found | (difference.wrapping_sub(ONES) & !difference & HIGH_BITS)
-    });
-    (shifted.to_le_bytes(), critical.trailing_zeros() as usize / 8)
+/// Adds 42 to each byte, and counts how many come before the first critical one.
+fn shift_chunk(bytes: [u8; CHUNK]) -> ([u8; CHUNK], usize) {
+    let shifted = u8x32::from_array(bytes) + u8x32::splat(42);
+    let critical = CRITICAL.iter().fold(u8x32::splat(0), |found, &byte| found | shifted.simd_eq(u8x32::splat(byte)));
+    (shifted.to_array(), critical.to_bitmask().trailing_zeros() as usize)
 }
 
 #[cfg(test)]

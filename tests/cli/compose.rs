@@ -20,7 +20,7 @@ impl Project {
 
 impl Drop for Project {
     fn drop(&mut self) {
-        self.call("down --timeout 1");
+        self.call("down --volumes --timeout 1");
     }
 }
 
@@ -55,8 +55,9 @@ fn the_controller_runs_in_a_container() {
     let [own, nzbget] = [0, 1].map(|client| bench.artifact().clients.remove(client).source.image.unwrap().reference);
     let environment = format!("NNTP_BENCH_IMAGE={own} RESULTS_DIR={}", bench.path("results").display());
     let project = Project::new(&environment, &format!("{CHECKOUT}/compose/controller.yaml"));
+    // The engine cannot see the controller's cache, so the fixture has to be copied.
     project.call(&format!(
-        "run -T --rm controller {SMALL} --scenarios raw,queue --clients nzbget --image nzbget={nzbget}"
+        "run -T --rm controller {SMALL} --scenarios raw,par2-basic --clients nzbget --image nzbget={nzbget}"
     ));
 
     assert_eq!(bench.statuses(), [Status::Passed; 2]);

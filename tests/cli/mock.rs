@@ -15,6 +15,15 @@ pub fn start_mock(bench: &Bench, flags: &str) -> (Running, String) {
     (mock, address.unwrap())
 }
 
+/// Fetches a scenario's first job with sabctools, and returns the folder that has its files.
+pub fn download(bench: &Bench, scenario: &str, flags: &str) -> String {
+    let (_mock, address) = start_mock(bench, &format!("--scenarios {scenario} {flags}"));
+    let [nzb, folder] =
+        [format!("nzbs/{scenario}-1.nzb"), scenario.to_owned()].map(|name| bench.path(&name).display().to_string());
+    tool(&format!("python3 {CHECKOUT}/tests/decode_with_sabctools.py {address} {nzb} {folder}"));
+    folder
+}
+
 #[test]
 fn it_writes_the_nzbs_and_serves_until_stopped() {
     let bench = Bench::native();
@@ -31,10 +40,11 @@ fn sabctools_decodes_what_a_run_expects_at_awkward_sizes() {
     let article = u64::from(DEFAULT_ARTICLE_SIZE);
     for size in [1, 127, 128, 129, article - 1, article, article + 1, 100 * article + 3] {
         let bench = Bench::native();
-        let (_mock, address) = start_mock(&bench, &format!("--size {size}"));
-        let nzb = bench.path("nzbs/raw-1.nzb");
-        let decoded = tool(&format!("python3 {CHECKOUT}/tests/decode_with_sabctools.py {address} {}", nzb.display()));
+        let folder = download(&bench, "raw", &format!("--size {size}"));
         bench.call(&format!("{SMALL} --clients reference --size {size}")).exits(0);
-        assert_eq!(decoded, format!("{size} {}", bench.only_leg().validation.unwrap().files[0].sha256));
+        let expected = bench.only_leg().validation.unwrap().files.remove(0);
+        assert!(
+            expected.size_bytes == size && tool(&format!("sha256sum {folder}/raw-1.bin")).starts_with(&expected.sha256)
+        );
     }
 }
