@@ -7,7 +7,7 @@ root=$(dirname "$(readlink -f "$0")")/..
 
 docker info >/dev/null || fail "the full tests need a Docker engine that this user may use"
 
-declare -A packages=([7zz]=7zip)
+declare -A packages=([7zz]=7zip [nginx]=nginx-light)
 for program in chromium curl docker-registry nzbget par2 shellcheck unzip; do
     packages[$program]=$program
 done
@@ -26,6 +26,11 @@ fi
 tools=$root/target/test-tools
 [[ -x $tools/bin/pip ]] || python3 -m venv "$tools"
 "$tools/bin/pip" install --quiet --disable-pip-version-check --requirement "$root/tests/requirements.txt"
+
+if [[ ! -d $tools/opensearch ]]; then
+    command -v micromamba >/dev/null || fail "the full tests take OpenSearch from conda-forge; install micromamba"
+    micromamba create --yes --quiet --prefix "$tools/opensearch" --override-channels --channel conda-forge opensearch=3.5.0
+fi
 
 # These two are in Debian's non-free section, which the host's apt is left without.
 PATH=$tools/bin:$PATH

@@ -4,11 +4,13 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 
-const MAX_FILE_SIZE: u64 = 1 << 20;
+const MAX_SETTINGS_SIZE: u64 = 1 << 20;
+const MAX_DATA_SIZE: u64 = 256 << 20;
 
 /// An error in the command line or in a file that it names. The exit code is 2.
 #[derive(Debug)]
@@ -25,11 +27,32 @@ pub fn wrong_call(error: impl fmt::Display) -> anyhow::Error {
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
+    read_up_to(path, MAX_SETTINGS_SIZE)
+}
+
+/// Those that are not blank.
+pub fn read_lines(path: &Path) -> Result<Vec<String>> {
+    let lines: Vec<_> =
+        read_up_to(path, MAX_DATA_SIZE)?.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+    ensure!(!lines.is_empty(), "{} has no lines; put at least one in it", path.display());
+    Ok(lines)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_str(&read_up_to(path, MAX_DATA_SIZE)?).with_context(|| path.display().to_string())
+}
+
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let (name, mut bytes) = (path.display(), Vec::new());
     File::open(path)
-        .and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_SIZE, "{name} is larger than the limit of 1 MiB");
+    ensure!(bytes.len() as u64 <= limit, "{name} is larger than the limit of {} MiB", limit >> 20);
+    Ok(bytes)
+}
+
+fn read_up_to(path: &Path, limit: u64) -> Result<String> {
+    let (name, bytes) = (path.display(), read_bytes(path, limit)?);
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "{name} is not UTF-8 text; save it as UTF-8");
     Ok(text.replace("\r\n", "\n"))
@@ -84,7 +107,17 @@ pub fn check_name(kind: &str, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The version of the adapter and scenario formats, of which there is one so far.
+/// A bare number is seconds.
+pub fn time(text: &str) -> Result<Duration, &'static str> {
+    let text = text.trim();
+    let time = text
+        .parse()
+        .map_or_else(|_| humantime::parse_duration(text).ok(), |seconds| Duration::try_from_secs_f64(seconds).ok());
+    let sensible = Duration::from_millis(10)..=Duration::from_secs(365 * 24 * 3600);
+    time.filter(|time| sensible.contains(time)).ok_or("write a time from 10ms to 365days, such as 250ms, 90s or 10m")
+}
+
+/// The version of the formats that users write, of which there is one so far.
 #[derive(Clone, Copy, Debug, serde::Deserialize)]
 #[serde(try_from = "u32")]
 pub struct FormatVersion;

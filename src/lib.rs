@@ -9,6 +9,7 @@ mod command;
 mod fixture;
 mod input;
 mod leg;
+mod load;
 mod plan;
 mod probe;
 mod profiler;
@@ -19,5 +20,6 @@ mod run;
 mod runtime;
 mod scenario;
 mod sidecar;
+mod template;
 
 pub use command::main;

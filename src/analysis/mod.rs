@@ -2,15 +2,17 @@
 
 use indexmap::IndexMap;
 
-use crate::artifact::{Arguments, Cell, Cost, Leg, Status};
+use crate::artifact::{Artifact, Cell, Cost, Leg, LoadMedians, Status};
 
 /// One cell for each scenario, connection count and client, in the order that the user gave them.
-pub fn summarise(arguments: &Arguments, legs: &[Leg]) -> Vec<Cell> {
-    let place = |names: &[String], name: &str| names.iter().position(|other| other == name);
+pub fn summarise(artifact: &Artifact) -> Vec<Cell> {
     let mut groups: IndexMap<_, Vec<&Leg>> = IndexMap::new();
-    for leg in legs.iter().filter(|leg| !leg.warmup) {
-        let scenario = (place(&arguments.scenarios, &leg.scenario), &leg.scenario);
-        let client = (place(&arguments.clients, &leg.client_id()), leg.client_id());
+    for leg in artifact.legs.iter().filter(|leg| !leg.warmup) {
+        let scenario = artifact.scenarios.iter().position(|scenario| scenario.name == leg.scenario);
+        let client = artifact
+            .clients
+            .iter()
+            .position(|client| Some(&client.name) == leg.client.as_ref() && client.label == leg.label);
         groups.entry((scenario, &leg.profile, leg.connections, client)).or_default().push(leg);
     }
     groups.sort_keys();
@@ -50,6 +52,15 @@ fn cell(legs: &[&Leg]) -> Cell {
             written: median(&sorted(|leg| leg.cost.as_ref()?.written)),
             fetched: median(&sorted(|leg| leg.cost.as_ref()?.fetched)),
         },
+        median_load: legs.iter().any(|leg| leg.load.is_some() || leg.client.is_none()).then(|| LoadMedians {
+            success_rate: median(&sorted(|leg| Some(leg.load.as_ref()?.success_rate))),
+            p50_ms: median(&sorted(|leg| Some(leg.load.as_ref()?.latency?.p50_ms))),
+            p99_ms: median(&sorted(|leg| Some(leg.load.as_ref()?.latency?.p99_ms))),
+            max_ms: median(&sorted(|leg| Some(leg.load.as_ref()?.latency?.max_ms))),
+            errors: median(&sorted(|leg| Some(leg.load.as_ref()?.counts.errors() as f64))),
+            dropped: median(&sorted(|leg| Some(leg.load.as_ref()?.counts.dropped as f64))),
+            documents_rate: median(&sorted(|leg| Some(leg.load.as_ref()?.documents?.accepted_rate))),
+        }),
         median_cpu_s: median(&sorted(|leg| leg.resources.as_ref()?.cpu_s)),
         median_peak_memory_bytes: median(&sorted(|leg| Some(leg.resources.as_ref()?.peak_memory_bytes? as f64))),
     }
@@ -62,22 +73,24 @@ fn median(sorted: &[f64]) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::artifact::{Host, Invocation};
     use crate::plan::tests::arguments;
 
-    fn leg(client: &str, status: Status, elapsed_s: f64) -> Leg {
-        Leg { client: Some(client.into()), status, elapsed_s: Some(elapsed_s), ..Leg::default() }
+    fn leg(connections: u32, status: Status, elapsed_s: f64) -> Leg {
+        Leg { connections: Some(connections), status, elapsed_s: Some(elapsed_s), ..Leg::default() }
     }
 
     #[test]
     fn medians_use_passed_legs_and_leave_out_warm_ups() {
         let legs = [
-            Leg { warmup: true, ..leg("a", Status::Passed, 100.0) },
-            leg("b", Status::Timeout, 9.0),
-            leg("a", Status::Passed, 4.0),
-            leg("a", Status::Failed, 0.1),
-            leg("a", Status::Passed, 2.0),
+            Leg { warmup: true, ..leg(8, Status::Passed, 100.0) },
+            leg(20, Status::Timeout, 9.0),
+            leg(8, Status::Passed, 4.0),
+            leg(8, Status::Failed, 0.1),
+            leg(8, Status::Passed, 2.0),
         ];
-        let cells = summarise(&arguments(&["a", "b"], 3), &legs);
+        let empty = Artifact::new("run", Invocation::Run(arguments(&[], 3)), Host::current(None, None).unwrap());
+        let cells = summarise(&Artifact { legs: legs.into(), ..empty });
         let figures: Vec<_> =
             cells.iter().map(|c| (c.passed, c.attempted, c.median_elapsed_s, c.min_elapsed_s)).collect();
         assert_eq!(figures, [(2, 3, Some(3.0), Some(2.0)), (0, 1, None, None)]);

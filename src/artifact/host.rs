@@ -11,8 +11,9 @@ pub struct Host {
     pub os: Option<String>,
     pub kernel: Option<String>,
     pub architecture: String,
-    pub storage: Storage,
-    pub engine: Engine,
+    /// These two are null for a load command, which runs no client.
+    pub storage: Option<Storage>,
+    pub engine: Option<Engine>,
 }
 
 /// The filesystem that downloads go to.
@@ -46,7 +47,7 @@ pub enum Engine {
 }
 
 impl Host {
-    pub fn current(storage: Storage, engine: Engine) -> anyhow::Result<Self> {
+    pub fn current(storage: Option<Storage>, engine: Option<Engine>) -> anyhow::Result<Self> {
         let wanted = RefreshKind::nothing()
             .with_cpu(CpuRefreshKind::nothing())
             .with_memory(MemoryRefreshKind::nothing().with_ram());

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Transport, client_id};
+use super::{Load, Transport, client_id};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Leg {
@@ -20,7 +20,8 @@ pub struct Leg {
     pub warmup: bool,
     /// The client's place in the round's order, from 1.
     pub position: usize,
-    pub connections: u32,
+    /// Null, like `client`, for load on an outside target.
+    pub connections: Option<u32>,
     pub status: Status,
     pub reason: Option<String>,
     pub flags: Vec<Flag>,
@@ -45,6 +46,7 @@ pub struct Leg {
     pub server: Option<Server>,
     /// Null unless the leg passed.
     pub cost: Option<Cost>,
+    pub load: Option<Load>,
     pub samples: Vec<Sample>,
     pub trace: Vec<TraceEvent>,
     /// The API call that a leg which did not pass ended on.
@@ -53,6 +55,12 @@ pub struct Leg {
 }
 
 impl Leg {
+    /// A leg that can run is `interrupted` until it has.
+    pub fn unstarted(scenario: &str) -> Self {
+        let reason = Some("the run ended before this leg did".to_owned());
+        Self { scenario: scenario.to_owned(), profile: "local".to_owned(), reason, ..Self::default() }
+    }
+
     pub fn client_id(&self) -> String {
         client_id(self.client.as_deref().unwrap_or_default(), self.label.as_deref())
     }
@@ -89,6 +97,9 @@ pub enum FlagCode {
     KilledAtMemoryLimit,
     ReportedDoneEarly,
     UnansweredPolls,
+    GeneratorBound,
+    ServerBehind,
+    LoadErrors,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display)]
@@ -104,10 +115,12 @@ pub enum FlagKind {
 impl Flag {
     pub fn new(code: FlagCode, message: String) -> Self {
         let kind = match code {
-            FlagCode::UnansweredPolls => FlagKind::Doubt,
+            FlagCode::UnansweredPolls | FlagCode::GeneratorBound => FlagKind::Doubt,
             FlagCode::FewerConnections
             | FlagCode::MoreConnections
             | FlagCode::KilledAtMemoryLimit
+            | FlagCode::ServerBehind
+            | FlagCode::LoadErrors
             | FlagCode::ReportedDoneEarly => FlagKind::Note,
         };
         Self { code, kind, message }
@@ -256,6 +269,8 @@ pub enum Phase {
     BenchmarkClock,
     Submit,
     Download,
+    /// In place of the two above, for load on an outside target.
+    Load,
     ValidateOutput,
     Teardown,
 }

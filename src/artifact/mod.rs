@@ -2,6 +2,7 @@
 
 mod host;
 mod leg;
+mod load;
 mod redact;
 mod store;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use host::{Engine, Host, Storage};
 pub use leg::*;
+pub use load::*;
 pub use redact::Redactor;
 pub use store::{Store, read, write_atomically};
 
@@ -27,7 +29,7 @@ pub struct Artifact {
     pub finished_at: Option<Timestamp>,
     /// Only the harness's own downloader ran.
     pub self_test: bool,
-    pub arguments: Arguments,
+    pub arguments: Invocation,
     pub harness: Harness,
     pub host: Host,
     pub clients: Vec<Client>,
@@ -35,6 +37,34 @@ pub struct Artifact {
     pub calibration: (),
     pub legs: Vec<Leg>,
     pub summary: Vec<Cell>,
+}
+
+impl Artifact {
+    /// With nothing in it yet.
+    pub fn new(command: &str, arguments: Invocation, host: Host) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            command: command.to_owned(),
+            started_at: Timestamp::now(),
+            finished_at: None,
+            self_test: false,
+            arguments,
+            harness: Harness::current(),
+            host,
+            clients: Vec::new(),
+            scenarios: Vec::new(),
+            calibration: (),
+            legs: Vec::new(),
+            summary: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Invocation {
+    Run(Arguments),
+    Load(LoadArguments),
 }
 
 /// What was asked for, with the defaults filled in.
@@ -199,7 +229,7 @@ pub struct Cell {
     pub label: Option<String>,
     pub scenario: String,
     pub profile: String,
-    pub connections: u32,
+    pub connections: Option<u32>,
     pub attempted: usize,
     pub passed: usize,
     pub not_passed: IndexMap<Status, usize>,
@@ -211,6 +241,8 @@ pub struct Cell {
     pub median_cpu_s: Option<f64>,
     pub median_peak_memory_bytes: Option<f64>,
     pub median_cost: Cost,
+    /// Null unless a leg put load on something.
+    pub median_load: Option<LoadMedians>,
 }
 
 /// `NAME`, or `NAME@LABEL`.

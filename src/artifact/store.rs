@@ -34,9 +34,8 @@ impl Store {
             }
             Ok(path)
         };
-        let path = create().with_context(|| {
-            format!("cannot write to {}; choose another folder with --results-dir", folder.display())
-        })?;
+        let path = create()
+            .with_context(|| format!("cannot write to {}; choose another folder for the results", folder.display()))?;
         Ok(Self { path })
     }
 

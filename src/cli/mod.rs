@@ -1,5 +1,6 @@
 //! The command line, as types.
 
+mod load;
 mod run;
 
 use std::net::SocketAddr;
@@ -9,6 +10,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::client::Choices;
 use crate::runtime;
+pub use load::{ElasticArgs, HttpArgs, ServiceArgs};
 pub use run::{RunArgs, Venue, Workload};
 
 /// A client-neutral, reproducible benchmark of Usenet download clients.
@@ -32,6 +34,10 @@ pub enum Command {
     Scenarios,
     /// Write NZBs, and serve their articles until stopped
     Mock(MockArgs),
+    /// Put load on an HTTP service
+    Http(Box<HttpArgs>),
+    /// Put load on an Elasticsearch or OpenSearch cluster
+    Elastic(Box<ElasticArgs>),
     /// Check this machine, and say how to fix what is amiss
     Doctor(Venue),
     /// Remove what killed runs left behind

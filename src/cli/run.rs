@@ -9,6 +9,7 @@ use nntp_mock::size;
 
 use crate::artifact::Transport;
 use crate::client::Choices;
+use crate::input::time;
 use crate::runtime;
 use crate::scenario::{MAX_JOBS, Scale};
 
@@ -60,6 +61,8 @@ pub struct RunArgs {
     /// Print the plan, and start nothing
     #[arg(long)]
     pub dry_run: bool,
+    #[command(flatten)]
+    pub services: super::ServiceArgs,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -97,14 +100,4 @@ impl Workload {
 
 fn connections(text: &str) -> Result<u32, &'static str> {
     text.trim().parse().ok().filter(|count| (1..=1000).contains(count)).ok_or("write a whole number from 1 to 1000")
-}
-
-/// A bare number is seconds.
-fn time(text: &str) -> Result<Duration, &'static str> {
-    let text = text.trim();
-    let time = text
-        .parse()
-        .map_or_else(|_| humantime::parse_duration(text).ok(), |seconds| Duration::try_from_secs_f64(seconds).ok());
-    let sensible = Duration::from_millis(10)..=Duration::from_secs(7 * 24 * 3600);
-    time.filter(|time| sensible.contains(time)).ok_or("write a time from 10ms to 7days, such as 250ms, 90s or 10m")
 }

@@ -9,8 +9,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::format::{ProgramSpec, Spec};
-use super::template::check_template;
+use super::template::VARIABLES;
 use crate::input;
+use crate::template::check_template;
 
 static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/clients");
 
@@ -77,7 +78,8 @@ impl Adapter {
             let inside = Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
             ensure!(inside && file != MAIN_FILE, "{main}: config file `{file}` must be another file within the folder");
             let template = read(file)?;
-            check_template(&template).map_err(|(line, message)| anyhow!("{}:{line}: {message}", shown(file)))?;
+            check_template(&template, &VARIABLES)
+                .map_err(|(line, message)| anyhow!("{}:{line}: {message}", shown(file)))?;
             files.insert(file.clone(), template);
         }
         Ok(Self { name: name.to_owned(), spec, files })

@@ -10,9 +10,10 @@ use minijinja::Value;
 use super::Setup;
 use super::format::{ApiSpec, Request};
 use super::http::Http;
-use super::template::{Expression, with};
+use super::template::Expression;
 use crate::artifact::Exchange;
 use crate::fixture::Job;
+use crate::template::with;
 
 pub struct Api {
     pub(super) setup: Rc<Setup>,
@@ -144,6 +145,14 @@ impl Api {
             queued_jobs: call.queued_jobs.number(&variables)?.context("the adapter's `queued_jobs` gave no number")?
                 as usize,
         })
+    }
+
+    /// Its status, queue and history calls, for putting load on them.
+    pub fn routine_calls(&self) -> Result<Vec<(&'static str, reqwest::Request)>> {
+        let spec = self.spec();
+        let calls =
+            [("status", &spec.ready.request), ("queue", &spec.progress.request), ("history", &spec.jobs.request)];
+        calls.into_iter().map(|(name, request)| Ok((name, self.build(request, Key::Right)?))).collect()
     }
 
     /// The client's own warnings, newest last.

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
-use super::template::text_of;
 use super::{Adapter, ROLES};
 use crate::artifact::client_id;
 use crate::input;
+use crate::template::text_of;
 
 #[derive(Clone, Debug)]
 pub struct Entrant {

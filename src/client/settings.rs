@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use serde_json::Value as Json;
 
 use super::Api;
-use super::template::text_of;
 use crate::input::did_you_mean;
+use crate::template::text_of;
 
 #[derive(Debug, Default)]
 pub struct ReadBack {

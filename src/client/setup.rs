@@ -11,10 +11,11 @@ use minijinja::value::Serde;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::template::{self, Data};
+use super::template::Data;
 use super::{Adapter, Entrant};
 use crate::artifact::ClientConfig;
 use crate::scenario::Capability;
+use crate::template;
 
 /// Every client gets this cache budget, or a quarter of its memory limit if it has one.
 const CACHE_BYTES: u64 = 1 << 30;

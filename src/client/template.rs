@@ -1,19 +1,14 @@
-//! The two kinds of logic in an adapter, both minijinja: templates and expressions. Each is
-//! checked while its file is parsed, so that a mistake is reported with its line.
+//! An adapter's templates and expressions, which may use only the names that the harness defines.
 
-use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
+use std::ops::Deref;
 
-use anyhow::{Context, Result, anyhow};
-use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
-use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
-use crate::input::did_you_mean;
+use crate::template::{self, Logic, check_variables};
 
-/// Every name that the harness ever defines. clients/README.md says where each one is.
-const VARIABLES: [&str; 21] = [
+/// clients/README.md says where each one is defined.
+pub const VARIABLES: [&str; 18] = [
     "api_host",
     "api_port",
     "api_key",
@@ -32,169 +27,26 @@ const VARIABLES: [&str; 21] = [
     "nzb_base64",
     "reply",
     "row",
-    "range",
-    "dict",
-    "namespace",
 ];
 
-/// A template must not print a name that has no value.
-static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| environment(UndefinedBehavior::SemiStrict));
-/// An expression may look for parts of a reply that are not there.
-static EXPRESSIONS: LazyLock<Environment> = LazyLock::new(|| environment(UndefinedBehavior::Chainable));
+pub type Data = Checked<template::Data>;
+pub type Expression = Checked<template::Expression>;
 
-fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
-    let mut environment = Environment::new();
-    environment.set_undefined_behavior(undefined);
-    environment.set_auto_escape_callback(|_| AutoEscape::None);
-    environment.set_debug(false);
-    environment.add_filter("pairs", pairs);
-    environment
-}
+#[derive(Debug)]
+pub struct Checked<T>(T);
 
-/// Makes a map of a list of records.
-fn pairs(records: Vec<Value>, key: &str, value: &str) -> Result<Value, minijinja::Error> {
-    let pairs = records.iter().map(|record| Ok((record.get_attr(key)?, record.get_attr(value)?)));
-    Ok(Value::from_pairs(pairs.collect::<Result<Vec<_>, minijinja::Error>>()?))
-}
-
-fn check_variables(used: HashSet<String>) -> Result<(), String> {
-    match used.iter().filter(|name| !VARIABLES.contains(&name.as_str())).min() {
-        Some(name) => Err(format!("there is no variable `{name}`{}", did_you_mean(name, VARIABLES))),
-        None => Ok(()),
+impl<'de, T: Logic + Deserialize<'de>> Deserialize<'de> for Checked<T> {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        let logic = T::deserialize(source)?;
+        check_variables(logic.variables(), &VARIABLES).map_err(D::Error::custom)?;
+        Ok(Self(logic))
     }
 }
 
-/// The error has the line, counted from 1.
-pub fn check_template(source: &str) -> Result<(), (usize, String)> {
-    let template =
-        TEMPLATES.template_from_str(source).map_err(|error| (error.line().unwrap_or(1), describe(&error)))?;
-    check_variables(template.undeclared_variables(false)).map_err(|message| {
-        let name = message.split('`').nth(1).unwrap_or_default();
-        let line = source.lines().position(|line| line.contains('{') && line.contains(name));
-        (line.unwrap_or(0) + 1, message.clone())
-    })
-}
+impl<T> Deref for Checked<T> {
+    type Target = T;
 
-fn describe(error: &minijinja::Error) -> String {
-    format!("{}: {}", error.kind(), error.detail().unwrap_or("check the template"))
-}
-
-pub fn render(name: &str, source: &str, variables: &Value) -> Result<String> {
-    Ok(TEMPLATES.render_named_str(name, source, variables.clone())?)
-}
-
-/// `variables`, and one more.
-pub fn with(variables: &Value, name: &str, value: impl Serialize) -> Value {
-    let added = Value::from_pairs([(name, Value::from(Serde(value)))]);
-    minijinja::context! { ..added, ..variables.clone() }
-}
-
-/// A scalar as it stands in a query or a message.
-pub fn text_of(value: &Json) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// Any TOML value, whose strings are templates.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Json")]
-pub enum Data {
-    Literal(Json),
-    Template(String),
-    /// A string that is a single `{{ … }}` keeps the type of what is inside.
-    Typed(Expression),
-    List(Vec<Data>),
-    Map(Vec<(String, Data)>),
-}
-
-impl TryFrom<Json> for Data {
-    type Error = String;
-
-    fn try_from(value: Json) -> Result<Self, String> {
-        Ok(match value {
-            Json::String(source) => {
-                check_template(&source).map_err(|(_, message)| message)?;
-                let inside = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
-                match inside.filter(|inside| !inside.contains("}}")) {
-                    Some(inside) => Self::Typed(inside.trim().to_owned().try_into()?),
-                    None => Self::Template(source),
-                }
-            }
-            Json::Array(items) => Self::List(items.into_iter().map(Self::try_from).collect::<Result<_, _>>()?),
-            Json::Object(fields) => {
-                let fields = fields.into_iter().map(|(key, value)| Ok((key, value.try_into()?)));
-                Self::Map(fields.collect::<Result<_, String>>()?)
-            }
-            other => Self::Literal(other),
-        })
-    }
-}
-
-impl Data {
-    pub fn value(&self, variables: &Value) -> Result<Json> {
-        Ok(match self {
-            Self::Literal(value) => value.clone(),
-            Self::Template(source) => render(source, source, variables)?.into(),
-            Self::Typed(expression) => serde_json::to_value(expression.required(variables)?)?,
-            Self::List(items) => items.iter().map(|item| item.value(variables)).collect::<Result<_>>()?,
-            Self::Map(fields) => {
-                let fields = fields.iter().map(|(key, field)| Ok((key.clone(), field.value(variables)?)));
-                Json::Object(fields.collect::<Result<_>>()?)
-            }
-        })
-    }
-
-    pub fn text(&self, variables: &Value) -> Result<String> {
-        Ok(text_of(&self.value(variables)?))
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Expression {
-    source: String,
-    compiled: Arc<minijinja::Expression<'static, 'static>>,
-}
-
-impl TryFrom<String> for Expression {
-    type Error = String;
-
-    fn try_from(source: String) -> Result<Self, String> {
-        if source.trim_start().starts_with("{{") {
-            return Err("this is an expression, so write it without {{ and }}".to_owned());
-        }
-        let compiled = EXPRESSIONS.compile_expression_owned(source.clone()).map_err(|error| describe(&error))?;
-        check_variables(compiled.undeclared_variables(false))?;
-        Ok(Self { source, compiled: Arc::new(compiled) })
-    }
-}
-
-impl Expression {
-    /// Nothing for a value that is missing or null.
-    pub fn optional(&self, variables: &Value) -> Result<Option<Value>> {
-        let value = self.compiled.eval(variables.clone());
-        let value = value.map_err(|error| anyhow!("the adapter's `{}` failed: {}", self.source, describe(&error)))?;
-        Ok(Some(value).filter(|value| !value.is_undefined() && !value.is_none()))
-    }
-
-    pub fn required(&self, variables: &Value) -> Result<Value> {
-        self.optional(variables)?.with_context(|| format!("the adapter's `{}` gave no value", self.source))
-    }
-
-    pub fn is_true(&self, variables: &Value) -> Result<bool> {
-        Ok(self.optional(variables)?.is_some_and(|value| value.is_true()))
-    }
-
-    /// Nothing for empty text too.
-    pub fn text(&self, variables: &Value) -> Result<Option<String>> {
-        Ok(self.optional(variables)?.map(|value| value.to_string()).filter(|text| !text.is_empty()))
-    }
-
-    /// Clients often send numbers as strings.
-    pub fn number(&self, variables: &Value) -> Result<Option<f64>> {
-        Ok(self.text(variables)?.and_then(|text| text.trim().parse().ok()).filter(|number: &f64| number.is_finite()))
-    }
-
-    pub fn list(&self, variables: &Value) -> Result<Vec<Value>> {
-        Ok(self.required(variables)?.try_iter()?.collect())
+    fn deref(&self) -> &T {
+        &self.0
     }
 }

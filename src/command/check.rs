@@ -75,6 +75,7 @@ fn request(client: OneClient, venue: Venue) -> Result<Request> {
         arguments,
         entrants,
         blueprints,
+        services: Vec::new(),
         runtime: venue.runtime,
         print_trace: false,
         results_dir: None,

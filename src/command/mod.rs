@@ -5,6 +5,7 @@ mod clean;
 mod clients;
 mod compose;
 mod doctor;
+mod load;
 mod run;
 
 use std::io::Write;
@@ -71,7 +72,7 @@ fn cancel_on_signal(cancel: CancellationToken) -> Result<()> {
     Ok(())
 }
 
-/// Returns whether all went well. These commands hold the runtime, so they wind down by themselves.
+/// Returns whether all went well. These commands have work to save or remove, so they wind down by themselves.
 async fn dispatch(command: Command, cancel: &CancellationToken) -> Result<bool> {
     match command {
         Command::Run(args) => run::run(*args, cancel).await,
@@ -79,6 +80,8 @@ async fn dispatch(command: Command, cancel: &CancellationToken) -> Result<bool> 
         Command::Clients(ClientsCommand::Compose { client, dir, size }) => {
             compose::compose(client, &dir, size, cancel).await
         }
+        Command::Http(args) => load::http(*args, cancel).await,
+        Command::Elastic(args) => load::elastic(*args, cancel).await,
         Command::Doctor(venue) => doctor::doctor(venue).await,
         Command::Clean { all } => clean::clean(all).await.map(|()| true),
         other => cancel.run_until_cancelled(dispatch_simple(other)).await.transpose().map(|_| true),

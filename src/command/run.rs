@@ -9,11 +9,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::print;
 use crate::artifact::{Arguments, Status};
-use crate::cli::RunArgs;
+use crate::cli::{RunArgs, ServiceArgs};
 use crate::client::Entrant;
 use crate::fixture::Blueprint;
 use crate::input::wrong_call;
-use crate::plan::{self, MAX_LEGS};
+use crate::leg::{Server, Service, Target};
+use crate::load::Endpoint;
+use crate::load::elastic::{Cluster, Config, Workload};
+use crate::load::http::{HttpLoad, Traffic};
+use crate::plan::{self, MAX_LEGS, Subject};
+use crate::progress::say;
 use crate::report::terminal;
 use crate::run::{Outcome, Request};
 use crate::scenario::{Scale, Scenario};
@@ -36,11 +41,23 @@ pub async fn run(args: RunArgs, cancel: &CancellationToken) -> Result<bool> {
 }
 
 fn request(args: RunArgs) -> Result<Request> {
-    let entrants = Entrant::enter(&listed("--clients", &args.clients)?, &args.choices)?;
-    let blueprints = blueprints(&args.scenarios, args.workload.scale())?;
+    let mut entrants = Entrant::enter(&listed("--clients", &args.clients)?, &args.choices)?;
+    let (downloads, services) = sort_out(scenarios(&args.scenarios)?, &args.services, args.workload.seed)?;
+    let names = downloads
+        .iter()
+        .chain(services.iter().map(|service| &service.scenario))
+        .map(|scenario| scenario.name.clone())
+        .collect();
+    let blueprints = downloads
+        .into_iter()
+        .map(|scenario| Blueprint::new(scenario, args.workload.scale()))
+        .collect::<Result<Vec<_>>>()?;
+    if blueprints.is_empty() {
+        entrants.clear();
+    }
     let connections = if args.connection_limits.is_empty() { vec![args.connections] } else { args.connection_limits };
     let arguments = Arguments {
-        scenarios: blueprints.iter().map(|blueprint| blueprint.scenario.name.clone()).collect(),
+        scenarios: names,
         clients: entrants.iter().map(Entrant::id).collect(),
         size_bytes: args.workload.size.get(),
         jobs: args.workload.jobs,
@@ -55,7 +72,7 @@ fn request(args: RunArgs) -> Result<Request> {
         api_transport: args.venue.api_transport,
         work_dir: args.venue.work_dir.as_deref().map(work_dir).transpose()?,
     };
-    let per_round = (entrants.len() * blueprints.len() * arguments.connections.len()) as u64;
+    let per_round = (entrants.len() * blueprints.len() * arguments.connections.len() + services.len()) as u64;
     let legs = per_round * (u64::from(args.rounds) + u64::from(args.warmup));
     ensure!(legs <= MAX_LEGS, "that is {legs} legs, and the limit is {MAX_LEGS}; lower --rounds");
     let results_dir = Some(args.results_dir);
@@ -63,6 +80,7 @@ fn request(args: RunArgs) -> Result<Request> {
         arguments,
         entrants,
         blueprints,
+        services,
         runtime: args.venue.runtime,
         print_trace: !args.no_trace,
         stop_at_fault: false,
@@ -77,15 +95,73 @@ fn listed(flag: &str, items: &[String]) -> Result<Vec<String>> {
     Ok(names)
 }
 
-pub fn blueprints(names: &[String], scale: Scale) -> Result<Vec<Blueprint>> {
-    let mut blueprints: Vec<Blueprint> = Vec::new();
+fn scenarios(names: &[String]) -> Result<Vec<Scenario>> {
+    let mut scenarios: Vec<Scenario> = Vec::new();
     for name in listed("--scenarios", names)? {
         let scenario = Scenario::find(&name)?;
-        let is_new = blueprints.iter().all(|other| other.scenario.name != scenario.name);
+        let is_new = scenarios.iter().all(|other| other.name != scenario.name);
         ensure!(is_new, "two scenarios are named {}; leave one out, or rename its file", scenario.name);
-        blueprints.push(Blueprint::new(scenario, scale)?);
+        scenarios.push(scenario);
     }
-    Ok(blueprints)
+    Ok(scenarios)
+}
+
+pub fn blueprints(names: &[String], scale: Scale) -> Result<Vec<Blueprint>> {
+    let blueprint = |scenario: Scenario| {
+        ensure!(
+            scenario.spec.elasticsearch.is_none(),
+            "{} has nothing to download; choose another scenario",
+            scenario.name
+        );
+        Blueprint::new(scenario, scale)
+    };
+    scenarios(names)?.into_iter().map(blueprint).collect()
+}
+
+/// Into those that clients download, and those that put load on something else.
+fn sort_out(scenarios: Vec<Scenario>, args: &ServiceArgs, seed: u64) -> Result<(Vec<Scenario>, Vec<Service>)> {
+    let has = |table: fn(&Scenario) -> bool| scenarios.iter().any(table);
+    ensure!(
+        args.http_target.is_none() || has(|scenario| scenario.spec.http.is_some()),
+        "--http-target needs http among the --scenarios"
+    );
+    ensure!(
+        (args.es_hosts.is_empty() && args.es_job.is_empty()) || has(|scenario| scenario.spec.elasticsearch.is_some()),
+        "--es-hosts and --es-job need elasticsearch among the --scenarios"
+    );
+    let (mut downloads, mut services) = (Vec::new(), Vec::new());
+    for scenario in scenarios {
+        let target = match (scenario.spec.http, &args.http_target, scenario.spec.elasticsearch) {
+            (Some(spec), Some(url), _) => {
+                let endpoint = Endpoint::parse(url, "http", &args.search.trust).context("--http-target")?;
+                let traffic = Traffic::plain(&endpoint, &http::Method::GET, Vec::new());
+                Target::Http(HttpLoad {
+                    duration: Some(spec.duration.0),
+                    ..HttpLoad::new(endpoint, traffic, spec.workers(), spec.rate.0)?
+                })
+            }
+            (.., Some(spec)) => {
+                let workload =
+                    Workload::new(Config::read(&args.es_job, &scenario.name)?, &args.search.driver_path, seed)?;
+                workload.warnings.iter().for_each(|warning| say(format!("warning: {warning}")));
+                let server = match &args.es_hosts[..] {
+                    [] => Server::Container(None),
+                    hosts => Server::Given(Cluster::new(
+                        hosts,
+                        "http",
+                        &args.search.access(std::env::var("ELASTIC_CREDS").ok()),
+                    )?),
+                };
+                Target::Search { workload: workload.into(), duration: spec.duration.0, server }
+            }
+            _ => {
+                downloads.push(scenario);
+                continue;
+            }
+        };
+        services.push(Service { scenario, target });
+    }
+    Ok((downloads, services))
 }
 
 /// It must exist, or a typing mistake would send the downloads to some other disk.
@@ -100,16 +176,27 @@ pub fn work_dir(folder: &Path) -> Result<PathBuf> {
     Ok(absolute)
 }
 
-fn describe_plan(Request { arguments, blueprints, .. }: &Request) -> String {
-    let plan = plan::legs(arguments, &vec![true; arguments.clients.len()]);
+fn describe_plan(Request { arguments, blueprints, services, .. }: &Request) -> String {
+    let plan = plan::legs(arguments, &vec![true; arguments.clients.len()], services.len());
     let rows = plan.iter().zip(1..).map(|(leg, number): (_, usize)| {
+        let [scenario, client, connections, payload] = match leg.subject {
+            Subject::Service(index) => {
+                [services[index].scenario.name.clone(), String::new(), String::new(), String::new()]
+            }
+            Subject::Download { client, scenario, connections } => [
+                arguments.scenarios[scenario].clone(),
+                arguments.clients[client].clone(),
+                connections.to_string(),
+                size::display(blueprints[scenario].payload_bytes()),
+            ],
+        };
         [
             number.to_string(),
             format!("{}{}", if leg.warmup { "warm-up " } else { "" }, leg.round),
-            arguments.scenarios[leg.scenario].clone(),
-            arguments.clients[leg.client].clone(),
-            leg.connections.to_string(),
-            size::display(blueprints[leg.scenario].payload_bytes()),
+            scenario,
+            client,
+            connections,
+            payload,
         ]
     });
     let disk = size::display(blueprints.iter().map(Blueprint::disk_needed).max().unwrap_or(0));

@@ -11,7 +11,7 @@ use super::race::Race;
 use super::rig::Rig;
 use super::trace::Trace;
 use super::{Entry, Findings, Stage, boot, contract, record, validate};
-use crate::artifact::{Leg, Phase, Status};
+use crate::artifact::{Leg, Load, Phase, Status};
 use crate::runtime::{Exit, Sandbox};
 
 /// A failed request is often the first sign of a crash, which the runtime reports a little later.
@@ -86,6 +86,11 @@ impl Attempt<'_> {
             return Err(self.full_disk().await.unwrap_or(fault));
         }
         self.judge_checks(race)?;
+        if let Some(failure) =
+            self.leg.load.as_ref().filter(|load| load.counts.errors() > 0).and_then(Load::total_failure)
+        {
+            return Err(Fault::failed(format!("under load, {failure}")));
+        }
         record::record_times(self.leg, race.clock.start, end, durable);
         Ok(())
     }

@@ -9,6 +9,7 @@ mod fault;
 mod race;
 mod record;
 mod rig;
+mod service;
 mod trace;
 mod validate;
 mod watch;
@@ -26,6 +27,7 @@ use crate::runtime::{Runtime, Sandbox, Supply};
 use attempt::Attempt;
 use fault::Fault;
 use rig::{NoRoute, Rig};
+pub use service::{Server, Service, Target};
 use trace::Trace;
 
 /// What all the legs of a run share.
@@ -65,6 +67,13 @@ impl Stage<'_> {
         Duration::from_secs_f64(self.arguments.sample_interval_s)
     }
 
+    async fn tear_down(&self, sandbox: &mut dyn Sandbox, findings: &mut Findings, trace: &Trace) {
+        findings.keep_output(sandbox, self).await;
+        if let Err(error) = trace.during(Phase::Teardown, sandbox.remove()).await {
+            findings.fatal = Some(format!("a leg could not be cleared away ({error:#}); try nntp-bench clean"));
+        }
+    }
+
     /// Fills in `leg`, which says beforehand only which leg it is.
     pub async fn run(&self, entry: &Entry<'_>, leg: &mut Leg) -> Findings {
         let (trace, api_key) = (Trace::new(self.print_trace), new_api_key());
@@ -84,10 +93,7 @@ impl Stage<'_> {
                 Err(error.into())
             }
         };
-        findings.keep_output(&*sandbox, self).await;
-        if let Err(error) = trace.during(Phase::Teardown, sandbox.remove()).await {
-            findings.fatal = Some(format!("a leg could not be cleared away ({error:#}); try nntp-bench clean"));
-        }
+        self.tear_down(&mut *sandbox, &mut findings, &trace).await;
 
         (leg.status, leg.reason) = match outcome {
             Ok(()) => (Status::Passed, None),

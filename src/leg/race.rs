@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::clock::{Clock, Interval};
 use super::fault::Fault;
@@ -15,6 +16,8 @@ use super::{Entry, Stage};
 use crate::artifact::Phase;
 use crate::client::{Ending, Key, Submission};
 use crate::fixture::Fixture;
+use crate::load::Totals;
+use crate::load::http::{HttpLoad, Log};
 use crate::profiler::Profiler;
 use crate::scenario::Expectation;
 
@@ -29,6 +32,7 @@ pub struct Race {
     pub seen_in_queue: Cell<bool>,
     /// When the client said that it was done.
     pub reported: Option<Interval>,
+    pub api_load: Option<Totals>,
 }
 
 impl Race {
@@ -48,7 +52,14 @@ impl Race {
         let (profiler, start) = Profiler::start(rig.target.clone(), stage.sample_interval());
         trace.mark_clock(start);
         Ok((
-            Self { clock: Clock::new(start), profiler, mock_cpu_s, seen_in_queue: Cell::new(false), reported: None },
+            Self {
+                clock: Clock::new(start),
+                profiler,
+                mock_cpu_s,
+                seen_in_queue: Cell::new(false),
+                reported: None,
+                api_load: None,
+            },
             submissions,
         ))
     }
@@ -61,7 +72,7 @@ impl Race {
         submissions: Vec<Submission>,
         trace: &Trace,
     ) -> Result<Interval, Fault> {
-        let Self { clock, profiler, seen_in_queue, reported, .. } = self;
+        let Self { clock, profiler, seen_in_queue, reported, api_load, .. } = self;
         let (hint, near_end) = watch::channel(false);
         let watch = Watch {
             rig,
@@ -90,12 +101,27 @@ impl Race {
                 sizes.ok().transpose()?.and_then(|seen| Some(Interval { after: seen.missing_at?, by: seen.seen_at }));
             Ok(late.unwrap_or(end))
         };
-        tokio::select! {
-            biased;
-            end = timed => end,
-            fault = watch.run(hint) => Err(fault),
-        }
+        let over = CancellationToken::new();
+        let watched = async {
+            let _load_ends_too = over.drop_guard_ref();
+            tokio::select! {
+                biased;
+                end = timed => end,
+                fault = watch.run(hint) => Err(fault),
+            }
+        };
+        let (end, totals) = tokio::join!(biased; watched, load_api(rig, fixture, &over));
+        *api_load = totals?;
+        end
     }
+}
+
+/// For the scenarios that ask for it.
+async fn load_api(rig: &Rig, fixture: &Fixture, over: &CancellationToken) -> anyhow::Result<Option<Totals>> {
+    let Some(spec) = fixture.blueprint.scenario.spec.http else { return Ok(None) };
+    let load = HttpLoad::of_calls(rig.api.routine_calls()?, spec.workers(), spec.rate.0)?;
+    // The client is frozen as soon as it is done, so there is no time to drain.
+    HttpLoad { drain: Duration::ZERO, ..load }.run(over, &Log::SILENT).await.map(Some)
 }
 
 async fn submit(clock: &mut Clock, rig: &Rig, fixture: &Fixture, submissions: Vec<Submission>) -> Result<(), Fault> {

@@ -67,6 +67,10 @@ pub async fn record_race(
         timeline,
     });
     leg.flags = flags(leg, race, end);
+    if let Some(totals) = &race.api_load {
+        leg.load = Some(totals.record("the client's own API".to_owned(), &[]));
+        leg.flags.extend(totals.flags());
+    }
     Ok(())
 }
 
@@ -74,7 +78,7 @@ fn flags(leg: &Leg, race: &Race, end: Option<Interval>) -> Vec<Flag> {
     let mut flags = Vec::new();
     let mut flag = |code, message| flags.push(Flag::new(code, message));
     if let Some(Server { timeline, .. }) = &leg.server {
-        let (used, given) = (timeline.useful_connections, u64::from(leg.connections));
+        let (used, given) = (timeline.useful_connections, u64::from(leg.connections.unwrap_or(0)));
         if used > given {
             flag(FlagCode::MoreConnections, format!("it used {used} connections at once, and was given {given}"));
         } else if end.is_some() && used < given.min(timeline.articles_sent) {

@@ -9,7 +9,7 @@ use super::{Entry, Stage};
 use crate::artifact::{ClientConfig, Phase, Transport};
 use crate::client::{Api, Offer, Places, Server, Setup};
 use crate::profiler::Target;
-use crate::runtime::Sandbox;
+use crate::runtime::{Ports, Sandbox};
 use crate::sidecar::{MockSidecar, ProbeSidecar, Relay};
 
 pub struct Rig {
@@ -33,7 +33,9 @@ impl Rig {
         api_key: &str,
         trace: &Trace,
     ) -> Result<Self> {
-        let places = trace.during(Phase::PrepareState, sandbox.prepare(entry.entrant)).await?;
+        let api = &entry.entrant.adapter.spec.api;
+        let ports = Ports { inside: api.port, on_host: api.host_port };
+        let places = trace.during(Phase::PrepareState, sandbox.prepare(ports)).await?;
 
         let phase = trace.open(Phase::ComposeUp);
         let sidecars = sandbox.start_sidecars().await?;
@@ -41,11 +43,7 @@ impl Rig {
             MockSidecar::start(sidecars.mock, entry.fixture.mock_spec(), sidecars.mock_listens_on),
             ProbeSidecar::start(sidecars.probe),
         )?;
-        let transport = match stage.route.get() {
-            Some(known) => known,
-            None => find_route(stage, &probe, sidecars.probe_address).await?,
-        };
-        stage.route.set(Some(transport));
+        let transport = find_route(stage, &probe, sidecars.probe_address).await?;
         drop(phase);
 
         let _phase = trace.open(Phase::InstallConfig);
@@ -59,14 +57,14 @@ impl Rig {
         };
         let setup = Setup::new(entry.entrant, offer)?;
         let config = setup.config(entry.supply.bare.is_some())?;
-        let started = sandbox.start_client(entry.supply, &config).await?;
+        let started = sandbox.start_client(entry.supply, &config, stage.arguments.memory_limit_bytes).await?;
 
         let direct = SocketAddr::new(started.address, places.api_port);
         let is_on_our_loopback =
             sidecars.probe_address == Some(Ipv4Addr::LOCALHOST.into()) && transport == Transport::Network;
         let relay = match is_on_our_loopback {
             true => None,
-            false => Some(Relay::start(probe.clone(), entry.entrant.adapter.spec.api.host_port, direct).await?),
+            false => Some(Relay::start(probe.clone(), ports.on_host, direct).await?),
         };
         let loopback = relay.as_ref().map_or(direct, |relay| relay.address);
         let api = Api::new(setup, if transport == Transport::Network { direct } else { loopback })?;
@@ -84,15 +82,19 @@ impl std::fmt::Display for NoRoute {
     }
 }
 
-async fn find_route(stage: &Stage<'_>, probe: &ProbeSidecar, address: Option<std::net::IpAddr>) -> Result<Transport> {
+/// Only the first leg has to try.
+pub async fn find_route(
+    stage: &Stage<'_>,
+    probe: &ProbeSidecar,
+    address: Option<std::net::IpAddr>,
+) -> Result<Transport> {
     let wanted = stage.arguments.api_transport;
-    let direct = match address {
-        Some(address) if wanted != Transport::Host => probe.answers_at(address).await?,
-        _ => false,
+    let route = match (stage.route.get(), address) {
+        (Some(known), _) => known,
+        (_, Some(address)) if wanted != Transport::Host && probe.answers_at(address).await? => Transport::Network,
+        _ if wanted == Transport::Network => bail!(NoRoute),
+        _ => Transport::Host,
     };
-    match (direct, wanted) {
-        (true, _) => Ok(Transport::Network),
-        (false, Transport::Network) => bail!(NoRoute),
-        (false, _) => Ok(Transport::Host),
-    }
+    stage.route.set(Some(route));
+    Ok(route)
 }

@@ -14,10 +14,7 @@ pub const MAX_LEGS: u64 = 100_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PlannedLeg {
-    /// Indexes into the arguments' clients and scenarios.
-    pub client: usize,
-    pub scenario: usize,
-    pub connections: u32,
+    pub subject: Subject,
     pub round: u32,
     pub warmup: bool,
     pub position: usize,
@@ -25,9 +22,16 @@ pub struct PlannedLeg {
     pub start_delay: Duration,
 }
 
-/// `present` tells which clients can run. Only they take part in the rotation, which the others
+/// The numbers are indexes: into the run's clients and download scenarios, or into its services.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Subject {
+    Download { client: usize, scenario: usize, connections: u32 },
+    Service(usize),
+}
+
+/// The last `services` of the scenarios run once a round, with no client. `present` tells which clients can run. Only they take part in the rotation, which the others
 /// would unbalance; the others follow them in each round, to be recorded as unavailable.
-pub fn legs(arguments: &Arguments, present: &[bool]) -> Vec<PlannedLeg> {
+pub fn legs(arguments: &Arguments, present: &[bool], services: usize) -> Vec<PlannedLeg> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(arguments.seed);
     let (mut seats, absent): (Vec<_>, Vec<_>) = (0..present.len()).partition(|&client| present[client]);
     seats.shuffle(&mut random);
@@ -38,12 +42,10 @@ pub fn legs(arguments: &Arguments, present: &[bool]) -> Vec<PlannedLeg> {
     for (row, (round, warmup)) in rounds.enumerate() {
         let row = if seats.is_empty() { Vec::new() } else { order::row(seats.len(), row) };
         let clients: Vec<_> = row.into_iter().map(|seat| seats[seat]).chain(absent.iter().copied()).collect();
-        for scenario in 0..arguments.scenarios.len() {
+        for scenario in 0..arguments.scenarios.len() - services {
             for &connections in &arguments.connections {
                 legs.extend(clients.iter().zip(1..).map(|(&client, position)| PlannedLeg {
-                    client,
-                    scenario,
-                    connections,
+                    subject: Subject::Download { client, scenario, connections },
                     round,
                     warmup,
                     position,
@@ -51,6 +53,14 @@ pub fn legs(arguments: &Arguments, present: &[bool]) -> Vec<PlannedLeg> {
                 }));
             }
         }
+        let service = |index| PlannedLeg {
+            subject: Subject::Service(index),
+            round,
+            warmup,
+            position: 1,
+            start_delay: Duration::ZERO,
+        };
+        legs.extend((0..services).map(service));
     }
     legs
 }
@@ -89,10 +99,15 @@ pub mod tests {
         }
     }
 
+    fn client(leg: &PlannedLeg) -> usize {
+        let Subject::Download { client, .. } = leg.subject else { panic!("{leg:?}") };
+        client
+    }
+
     #[test]
     fn present_clients_alternate_and_absent_ones_are_kept() {
-        let plan = legs(&Arguments { warmup: 1, ..arguments(&["a", "b", "c"], 2) }, &[true, false, true]);
-        let rounds: Vec<Vec<_>> = plan.chunks(3).map(|round| round.iter().map(|leg| leg.client).collect()).collect();
+        let plan = legs(&Arguments { warmup: 1, ..arguments(&["a", "b", "c"], 2) }, &[true, false, true], 0);
+        let rounds: Vec<Vec<_>> = plan.chunks(3).map(|round| round.iter().map(client).collect()).collect();
         let (x, y) = (rounds[0][0], rounds[0][1]);
         assert_eq!(rounds, [[x, y, 1], [y, x, 1], [x, y, 1]]);
         let numbers: Vec<_> = plan.iter().step_by(3).map(|leg| (leg.round, leg.warmup)).collect();
@@ -101,9 +116,9 @@ pub mod tests {
 
     #[test]
     fn the_seed_alone_decides_order_and_delays() {
-        let plan = |seed| legs(&Arguments { seed, ..arguments(&["a", "b", "c", "d"], 3) }, &[true; 4]);
+        let plan = |seed| legs(&Arguments { seed, ..arguments(&["a", "b", "c", "d"], 3) }, &[true; 4], 0);
         assert_eq!(plan(1), plan(1));
-        let starters: std::collections::HashSet<_> = (0..40).map(|seed| plan(seed)[0].client).collect();
+        let starters: std::collections::HashSet<_> = (0..40).map(|seed| client(&plan(seed)[0])).collect();
         assert_eq!(starters.len(), 4);
     }
 

@@ -1,9 +1,10 @@
 //! What people read. Every report is a pure function of the artifact.
 
+mod chart;
 pub mod html;
 pub mod terminal;
 
-use crate::artifact::{Artifact, Cell, Client, Leg};
+use crate::artifact::{Artifact, Cell, Client, Invocation, Leg};
 use crate::plan::balance_note;
 
 const SELF_TEST: &str = "self-test: no client was measured";
@@ -19,6 +20,18 @@ fn rate(mib_s: Option<f64>) -> String {
 
 fn bytes(value: Option<f64>) -> String {
     value.map_or(UNKNOWN.to_owned(), |value| nntp_mock::size::display(value as u64))
+}
+
+fn ms(value: Option<f64>) -> String {
+    value.map_or(UNKNOWN.to_owned(), |value| format!("{value:.*} ms", if value < 10.0 { 3 } else { 1 }))
+}
+
+fn per_second(value: Option<f64>) -> String {
+    value.map_or(UNKNOWN.to_owned(), |value| format!("{value:.1}/s"))
+}
+
+fn number(value: Option<f64>) -> String {
+    value.map_or(UNKNOWN.to_owned(), |value| value.to_string())
 }
 
 fn multiple(value: Option<f64>) -> String {
@@ -38,6 +51,17 @@ fn provenance(client: &Client) -> String {
     }
 }
 
+/// Such as `NAME, raw, 8 connections, round 1`.
+fn leg_name(leg: &Leg) -> String {
+    let (client, connections) =
+        (leg.client.as_ref().map(|_| leg.client_id()), leg.connections.map(|count| format!("{count} connections")));
+    [client, Some(leg.scenario.clone()), connections, Some(round_name(leg))]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
 /// How the legs of a cell that did not pass ended, such as `1 failed, 2 timeout`.
 fn shortfall(cell: &Cell) -> String {
     cell.not_passed.iter().map(|(status, count)| format!("{count} {status}")).collect::<Vec<_>>().join(", ")
@@ -51,5 +75,9 @@ fn caveats(artifact: &Artifact) -> Vec<String> {
         let settings: Vec<_> = client.deviations.iter().map(|(key, value)| format!("{key}={value}")).collect();
         format!("Deviation: {} ran with {}.", client.id(), settings.join(", "))
     });
-    cut_short.into_iter().chain(deviations).chain(balance_note(present, artifact.arguments.rounds)).collect()
+    let balance = match &artifact.arguments {
+        Invocation::Run(arguments) => balance_note(present, arguments.rounds),
+        Invocation::Load(_) => None,
+    };
+    cut_short.into_iter().chain(deviations).chain(balance).collect()
 }

@@ -22,7 +22,7 @@ impl Field {
     /// on any machine gives a real result.
     pub async fn gather(runtime: &dyn Runtime, entrants: Vec<Entrant>) -> Result<Self> {
         let mut members = join_all(entrants.into_iter().map(|entrant| Member::find(runtime, entrant))).await;
-        if members.iter().all(|member| !member.entrant.named && member.supply.is_err()) {
+        if !members.is_empty() && members.iter().all(|member| !member.entrant.named && member.supply.is_err()) {
             members.push(Member::find(runtime, Entrant::parse(&ROLES.self_test, false)?).await);
         }
         Ok(Self { members })

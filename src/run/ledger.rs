@@ -8,70 +8,58 @@ use jiff::Timestamp;
 
 use super::field::{Field, Member};
 use crate::analysis::summarise;
-use crate::artifact::{
-    Arguments, Artifact, FORMAT_VERSION, Harness, Host, Leg, Redactor, ScenarioRecord, Status, Store,
-};
+use crate::artifact::{Arguments, Artifact, Host, Invocation, Leg, Redactor, ScenarioRecord, Status, Store};
 use crate::fixture::{Blueprint, Fixture};
-use crate::leg::Findings;
-use crate::plan::PlannedLeg;
+use crate::leg::{Findings, Service};
+use crate::plan::{PlannedLeg, Subject};
+use crate::scenario::Scenario;
 
 pub struct Ledger {
     pub artifact: Artifact,
     store: Option<Store>,
 }
 
+/// All that a plan's indexes point into.
+pub struct Cast<'a> {
+    pub field: &'a Field,
+    pub blueprints: &'a [Blueprint],
+    pub fixtures: &'a [Result<Fixture, String>],
+    pub services: &'a [Service],
+    /// For each service, why it has nothing to run against.
+    pub servers: &'a [Result<(), String>],
+}
+
 impl Ledger {
     pub fn open(
         arguments: &Arguments,
         host: Host,
-        (field, blueprints, fixtures): (&Field, &[Blueprint], &[Result<Fixture, String>]),
+        cast: &Cast,
         plan: &[PlannedLeg],
         folder: Option<&Path>,
     ) -> Result<Self> {
-        let legs: Vec<_> = plan
-            .iter()
-            .map(|leg| {
-                unstarted(
-                    leg,
-                    &field.members[leg.client],
-                    &blueprints[leg.scenario],
-                    fixtures[leg.scenario].as_ref().err(),
-                )
-            })
-            .collect();
-        let artifact = Redactor::new(None).scrub(&Artifact {
-            format_version: FORMAT_VERSION,
-            command: "run".to_owned(),
-            started_at: Timestamp::now(),
-            finished_at: None,
-            self_test: field.is_self_test(),
-            arguments: arguments.clone(),
-            harness: Harness::current(),
-            host,
-            clients: field.members.iter().map(Member::record).collect(),
-            scenarios: blueprints
-                .iter()
-                .zip(fixtures)
-                .map(|(blueprint, fixture)| record(blueprint, fixture.as_ref().ok()))
-                .collect(),
-            calibration: (),
-            summary: summarise(arguments, &legs),
-            legs,
+        let mut artifact = Redactor::new(None).scrub(&Artifact {
+            self_test: cast.field.is_self_test(),
+            clients: cast.field.members.iter().map(Member::record).collect(),
+            scenarios: cast.scenarios(),
+            legs: plan.iter().map(|leg| cast.unstarted(leg)).collect(),
+            ..Artifact::new("run", Invocation::Run(arguments.clone()), host)
         });
+        artifact.summary = summarise(&artifact);
         let store = folder.map(|folder| Store::create(folder, &artifact)).transpose()?;
         Ok(Self { artifact, store })
     }
 
     /// Stores the leg that has just been filled in.
-    pub fn enter(&mut self, leg: usize, client: usize, findings: Findings) -> Result<()> {
-        let client = &mut self.artifact.clients[client];
-        client.version = client.version.take().or(findings.version);
-        self.artifact.legs[leg].config = findings.config.map(|config| {
-            client.configs.iter().position(|known| *known == config).unwrap_or_else(|| {
-                client.configs.push(config);
-                client.configs.len() - 1
-            })
-        });
+    pub fn enter(&mut self, leg: usize, client: Option<usize>, findings: Findings) -> Result<()> {
+        if let Some(client) = client.map(|client| &mut self.artifact.clients[client]) {
+            client.version = client.version.take().or(findings.version);
+            self.artifact.legs[leg].config = findings.config.map(|config| {
+                client.configs.iter().position(|known| *known == config).unwrap_or_else(|| {
+                    client.configs.push(config);
+                    client.configs.len() - 1
+                })
+            });
+        }
         self.save()
     }
 
@@ -82,37 +70,49 @@ impl Ledger {
     }
 
     fn save(&mut self) -> Result<()> {
-        self.artifact.summary = summarise(&self.artifact.arguments, &self.artifact.legs);
+        self.artifact.summary = summarise(&self.artifact);
         self.store.iter().try_for_each(|store| store.save(&self.artifact))
     }
 }
 
-fn record(Blueprint { scenario, .. }: &Blueprint, fixture: Option<&Fixture>) -> ScenarioRecord {
-    ScenarioRecord {
-        name: scenario.name.clone(),
-        description: scenario.spec.description.clone(),
-        source: scenario.source.clone(),
-        posted: fixture.map(|fixture| fixture.posting.record.clone()),
+impl Cast<'_> {
+    fn scenarios(&self) -> Vec<ScenarioRecord> {
+        let record = |scenario: &Scenario, fixture: Option<&Fixture>| ScenarioRecord {
+            name: scenario.name.clone(),
+            description: scenario.spec.description.clone(),
+            source: scenario.source.clone(),
+            posted: fixture.map(|fixture| fixture.posting.record.clone()),
+        };
+        let downloads = self
+            .blueprints
+            .iter()
+            .zip(self.fixtures)
+            .map(|(blueprint, fixture)| record(&blueprint.scenario, fixture.as_ref().ok()));
+        downloads.chain(self.services.iter().map(|service| record(&service.scenario, None))).collect()
     }
-}
 
-/// A leg that can run is `interrupted` until it has.
-fn unstarted(planned: &PlannedLeg, member: &Member, blueprint: &Blueprint, unbuilt: Option<&String>) -> Leg {
-    let (adapter, scenario) = (&member.entrant.adapter, &blueprint.scenario);
-    let obstacle = member.obstacle(&blueprint.needs()).or(unbuilt.map(|reason| (Status::Error, reason.clone())));
-    let (status, reason) = obstacle.unwrap_or((Status::Interrupted, "the run ended before this leg".to_owned()));
-    Leg {
-        client: Some(adapter.name.clone()),
-        label: member.entrant.label.clone(),
-        scenario: scenario.name.clone(),
-        profile: "local".to_owned(),
-        round: planned.round,
-        warmup: planned.warmup,
-        position: planned.position,
-        connections: planned.connections,
-        payload_bytes: blueprint.payload_bytes(),
-        status,
-        reason: Some(reason),
-        ..Leg::default()
+    fn unstarted(&self, planned: &PlannedLeg) -> Leg {
+        let (mut leg, obstacle) = match planned.subject {
+            Subject::Service(index) => (
+                Leg::unstarted(&self.services[index].scenario.name),
+                self.servers[index].clone().err().map(|reason| (Status::Unavailable, reason)),
+            ),
+            Subject::Download { client, scenario, connections } => {
+                let (member, blueprint) = (&self.field.members[client], &self.blueprints[scenario]);
+                let leg = Leg {
+                    client: Some(member.entrant.adapter.name.clone()),
+                    label: member.entrant.label.clone(),
+                    connections: Some(connections),
+                    payload_bytes: blueprint.payload_bytes(),
+                    ..Leg::unstarted(&blueprint.scenario.name)
+                };
+                let unbuilt = self.fixtures[scenario].as_ref().err().map(|reason| (Status::Error, reason.clone()));
+                (leg, member.obstacle(&blueprint.needs()).or(unbuilt))
+            }
+        };
+        if let Some((status, reason)) = obstacle {
+            (leg.status, leg.reason) = (status, Some(reason));
+        }
+        Leg { round: planned.round, warmup: planned.warmup, position: planned.position, ..leg }
     }
 }

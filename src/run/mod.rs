@@ -7,25 +7,28 @@ use std::cell::Cell;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use futures_util::future::join_all;
 use nntp_mock::{Pool, size};
 use tokio_util::sync::CancellationToken;
 
 use crate::artifact::{Arguments, Artifact, Host, Status, Storage};
 use crate::client::Entrant;
 use crate::fixture::{Blueprint, Fixture};
-use crate::leg::{Entry, Stage};
+use crate::leg::{Entry, Service, Stage};
+use crate::plan::Subject;
 use crate::progress::say;
 use crate::report::terminal;
 use crate::runtime::{self, Needs, Runtime};
 use crate::{plan, report};
 use field::Field;
-use ledger::Ledger;
+use ledger::{Cast, Ledger};
 
 /// Everything about a run that could be checked without starting anything.
 pub struct Request {
     pub arguments: Arguments,
     pub entrants: Vec<Entrant>,
     pub blueprints: Vec<Blueprint>,
+    pub services: Vec<Service>,
     pub runtime: runtime::Kind,
     pub print_trace: bool,
     /// Ends the run if its first leg does not get as far as validation.
@@ -54,7 +57,8 @@ pub async fn run(request: Request, cancel: &CancellationToken) -> Result<Option<
 }
 
 async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &CancellationToken) -> Result<Option<Outcome>> {
-    let Request { mut arguments, entrants, blueprints, print_trace, results_dir, stop_at_fault, .. } = request;
+    let Request { mut arguments, entrants, blueprints, mut services, print_trace, results_dir, stop_at_fault, .. } =
+        request;
     let claim = runtime
         .claim(Needs { work_dir: arguments.work_dir.clone(), memory_limit: arguments.memory_limit_bytes })
         .await?;
@@ -64,8 +68,10 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     }
     check_disk(&blueprints, &claim.storage)?;
 
-    let prepare = async { tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(&blueprints)) };
-    let Some((field, mut fixtures)) = cancel.run_until_cancelled(prepare).await.transpose()? else {
+    let find_servers = async { Ok(join_all(services.iter_mut().map(|service| service.provide(runtime))).await) };
+    let prepare =
+        async { tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(&blueprints), find_servers) };
+    let Some((field, mut fixtures, servers)) = cancel.run_until_cancelled(prepare).await.transpose()? else {
         return Ok(None);
     };
     for (blueprint, fixture) in blueprints.iter().zip(&mut fixtures) {
@@ -75,10 +81,12 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
         }
     }
     arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
-    let plan = plan::legs(&arguments, &field.presence());
-    let host = Host::current(claim.storage, runtime.engine())?;
-    let mut ledger = Ledger::open(&arguments, host, (&field, &blueprints, &fixtures), &plan, results_dir.as_deref())?;
-    say(terminal::introduction(&ledger.artifact));
+    let plan = plan::legs(&arguments, &field.presence(), services.len());
+    let host = Host::current(Some(claim.storage), Some(runtime.engine()))?;
+    let cast =
+        Cast { field: &field, blueprints: &blueprints, fixtures: &fixtures, services: &services, servers: &servers };
+    let mut ledger = Ledger::open(&arguments, host, &cast, &plan, results_dir.as_deref())?;
+    terminal::introduction(&ledger.artifact).iter().for_each(say);
 
     let runnable: Vec<_> =
         (0..plan.len()).filter(|&index| ledger.artifact.legs[index].status == Status::Interrupted).collect();
@@ -86,24 +94,24 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     let mut fatal = None;
     for (number, &index) in (1..).zip(&runnable) {
         let (planned, leg) = (&plan[index], &mut ledger.artifact.legs[index]);
-        let member = &field.members[planned.client];
-        let (Ok(supply), Ok(fixture)) = (&member.supply, &fixtures[planned.scenario]) else { continue };
         if cancel.is_cancelled() || fatal.is_some() {
             break;
         }
         say(terminal::leg_heading(leg, number, runnable.len()));
-        let entry = Entry {
-            entrant: &member.entrant,
-            supply,
-            fixture,
-            connections: planned.connections,
-            start_delay: planned.start_delay,
+        let (client, mut findings) = match planned.subject {
+            Subject::Service(service) => (None, stage.run_service(&services[service], leg).await),
+            Subject::Download { client, scenario, connections } => {
+                let member = &field.members[client];
+                let (Ok(supply), Ok(fixture)) = (&member.supply, &fixtures[scenario]) else { continue };
+                let entry =
+                    Entry { entrant: &member.entrant, supply, fixture, connections, start_delay: planned.start_delay };
+                (Some(client), stage.run(&entry, leg).await)
+            }
         };
-        let mut findings = stage.run(&entry, leg).await;
         say(terminal::leg_result(leg));
         fatal = findings.fatal.take();
         let broke_early = number == 1 && leg.validation.is_none();
-        ledger.enter(index, planned.client, findings)?;
+        ledger.enter(index, client, findings)?;
         if stop_at_fault && broke_early {
             break;
         }

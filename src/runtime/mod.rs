@@ -71,6 +71,9 @@ pub trait Runtime {
     /// An error says why the client is unavailable, and how to supply it.
     async fn provide(&self, entrant: &Entrant) -> Result<Supply>;
 
+    /// For a server that is not a client.
+    async fn provide_image(&self, reference: &str) -> Result<Supply>;
+
     /// Makes a file of ours readable to the mock of every later leg. Returns its path there.
     async fn share(&mut self, file: &Path) -> Result<PathBuf>;
 
@@ -85,11 +88,16 @@ pub trait Runtime {
 /// follow any of them.
 #[async_trait(?Send)]
 pub trait Sandbox {
-    async fn prepare(&mut self, entrant: &Entrant) -> Result<Places>;
+    async fn prepare(&mut self, ports: Ports) -> Result<Places>;
 
     async fn start_sidecars(&mut self) -> Result<Sidecars>;
 
-    async fn start_client(&mut self, supply: &Supply, config: &ClientConfig) -> Result<Started>;
+    async fn start_client(
+        &mut self,
+        supply: &Supply,
+        config: &ClientConfig,
+        memory_limit: Option<u64>,
+    ) -> Result<Started>;
 
     /// Waits for the client to end by itself.
     async fn exit(&self) -> Result<Exit>;
@@ -103,6 +111,14 @@ pub trait Sandbox {
     async fn kill(&mut self) -> Result<()>;
 
     async fn remove(&mut self) -> Result<()>;
+}
+
+/// Of an API.
+#[derive(Clone, Copy)]
+pub struct Ports {
+    pub inside: u16,
+    /// On 127.0.0.1, if it is free.
+    pub on_host: u16,
 }
 
 pub struct Sidecars {

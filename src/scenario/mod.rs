@@ -1,6 +1,7 @@
 //! What a workload is. Scenarios are data: the bundled ones are the files in `scenarios/`.
 
 mod capability;
+mod load;
 mod packaging;
 mod values;
 
@@ -13,6 +14,7 @@ use serde::Deserialize;
 
 use crate::input::{self, FormatVersion};
 pub use capability::Capability;
+pub use load::Rate;
 pub use packaging::{Format, Layer, Par2};
 use values::{Bytes, JobCount, Share, Size};
 
@@ -49,6 +51,9 @@ pub struct Spec {
     pub expect: Expectation,
     #[serde(default)]
     pub check_api: bool,
+    pub http: Option<load::Http>,
+    pub elasticsearch: Option<load::Elasticsearch>,
+    #[serde(default)]
     files: Vec<FileGroup>,
     /// Archives around the files, innermost first.
     #[serde(default)]
@@ -116,7 +121,12 @@ impl Scenario {
     pub fn parse(name: &str, file: &str, source: String) -> Result<Self> {
         input::check_name("scenario's name", name).with_context(|| format!("rename {file}"))?;
         let spec: Spec = input::parse_toml(file, &source)?;
-        ensure!(!spec.files.is_empty(), "{file} has no files: add a [[files]] table");
+        let is_a_download = !spec.files.is_empty() || spec.http.is_some();
+        ensure!(!spec.files.is_empty() || spec.elasticsearch.is_some(), "{file} has no files: add a [[files]] table");
+        ensure!(
+            !is_a_download || spec.elasticsearch.is_none(),
+            "{file}: [elasticsearch] goes in a scenario of its own"
+        );
         spec.check_packaging().with_context(|| file.to_owned())?;
         Ok(Self { name: name.to_owned(), source, spec })
     }

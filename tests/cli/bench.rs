@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::sync::{Mutex, MutexGuard};
 
-use nntp_bench::artifact::{self, Artifact, Leg, Status};
+use nntp_bench::artifact::{self, Artifact, Leg, Load, Status};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
@@ -91,7 +91,16 @@ impl Bench {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.args(arguments.split_whitespace()).current_dir(self.path("")).env("XDG_CACHE_HOME", self.path("cache"));
-        for variable in ["RUSTNZB_IMAGE", "NZBFAST_IMAGE", "SABNZBD_IMAGE", "NZBGET_IMAGE", "API_TRANSPORT"] {
+        for variable in [
+            "RUSTNZB_IMAGE",
+            "NZBFAST_IMAGE",
+            "SABNZBD_IMAGE",
+            "NZBGET_IMAGE",
+            "API_TRANSPORT",
+            "ELASTICSEARCH_IMAGE",
+            "ELASTIC_CREDS",
+            "ELASTIC_API_KEY",
+        ] {
             command.env_remove(variable);
         }
         if let Some(user) = self.user {
@@ -105,8 +114,17 @@ impl Bench {
         self.start(arguments).finish()
     }
 
+    /// For arguments that have spaces in them.
+    pub fn call_with(&self, arguments: &str, more: &[&str]) -> Ended {
+        Self::spawn(self.command(arguments).args(more)).finish()
+    }
+
     pub fn start(&self, arguments: &str) -> Running {
-        let mut child = self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        Self::spawn(&mut self.command(arguments))
+    }
+
+    fn spawn(command: &mut Command) -> Running {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         Running { progress: BufReader::new(child.stderr.take().unwrap()), child, said: String::new() }
     }
 
@@ -123,6 +141,19 @@ impl Bench {
     pub fn only_leg(&self) -> Leg {
         let [leg] = self.artifact().legs.try_into().unwrap();
         leg
+    }
+
+    pub fn load(&self) -> Load {
+        self.only_leg().load.unwrap()
+    }
+
+    /// Of the only leg's load, each as `LABEL OUTCOME COUNT`.
+    pub fn outcomes(&self) -> Vec<String> {
+        self.load()
+            .outcomes
+            .iter()
+            .map(|outcome| format!("{} {} {}", outcome.label, outcome.outcome, outcome.count))
+            .collect()
     }
 
     pub fn statuses(&self) -> Vec<Status> {

@@ -5,15 +5,15 @@ use nntp_bench::artifact::{Status, Transport};
 use crate::bench::{Bench, CHECKOUT, SMALL, eventually, tool};
 
 /// Takes its containers down when it is dropped.
-struct Project(String);
+pub struct Project(String);
 
 impl Project {
-    fn new(environment: &str, file: &str) -> Self {
+    pub fn new(environment: &str, file: &str) -> Self {
         let compose = tool("docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose");
         Self(format!("{environment} {compose} -p nntp-bench-test -f {file}"))
     }
 
-    fn call(&self, arguments: &str) -> String {
+    pub fn call(&self, arguments: &str) -> String {
         tool(&format!("{} {arguments}", self.0))
     }
 }

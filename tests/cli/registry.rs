@@ -1,12 +1,13 @@
 //! Pinned images, pulled from a real registry. The stand-ins start as the public images do: as
 //! root, with no arguments, taking over /config, and dropping to PUID.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
 use nntp_bench::artifact::{Origin, Status};
 
 use crate::bench::{Bench, SMALL, eventually, tool};
+use crate::servers::free_address;
 
 struct Registry {
     server: Child,
@@ -15,7 +16,7 @@ struct Registry {
 
 impl Registry {
     fn start(bench: &Bench) -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let address = free_address();
         let storage = bench.path("registry").display().to_string();
         bench.write(
             "registry.yml",

@@ -13,7 +13,8 @@ const FILES: &str = "files = [{ name = 'a.bin', size = '100%' }]";
 fn every_bundled_scenario_passes_on_sabnzbd_and_nzbget() {
     let bench = Bench::docker();
     let files = fs::read_dir(format!("{CHECKOUT}/scenarios")).unwrap().map(|file| file.unwrap().path());
-    let names: Vec<_> = files.map(|path| path.file_stem().unwrap().to_string_lossy().into_owned()).collect();
+    let names = files.map(|path| path.file_stem().unwrap().to_string_lossy().into_owned());
+    let names: Vec<_> = names.filter(|name| name != "elasticsearch").collect();
     bench.call(&format!("{SMALL} --jobs 1 --clients sabnzbd,nzbget --scenarios {}", names.join(","))).exits(0);
 
     let artifact = bench.artifact();

@@ -146,6 +146,10 @@ impl Runtime for Docker {
         self.provide_supply(entrant).await
     }
 
+    async fn provide_image(&self, reference: &str) -> Result<Supply> {
+        self.chosen_image(reference).await
+    }
+
     async fn share(&mut self, file: &Path) -> Result<PathBuf> {
         self.share_file(file).await.context("cannot give the fixture to the engine")
     }

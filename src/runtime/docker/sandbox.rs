@@ -18,9 +18,9 @@ use super::containers::{readable_log, strings};
 use super::sweep::{WORK_DIR_LABEL, downloads_folder};
 use super::{Docker, if_found};
 use crate::artifact::ClientConfig;
-use crate::client::{Entrant, Places};
+use crate::client::Places;
 use crate::profiler::Target;
-use crate::runtime::{Exit, Sandbox, Sidecars, Started, Supply};
+use crate::runtime::{Exit, Ports, Sandbox, Sidecars, Started, Supply};
 
 pub const MOCK_HOST: &str = "mock";
 pub const MOCK_PORT: u16 = 1119;
@@ -66,8 +66,8 @@ impl<'a> Containers<'a> {
         });
     }
 
-    fn client_body(&self, supply: &Supply, config: &ClientConfig) -> ContainerCreateBody {
-        let limit = self.docker.needs.memory_limit.map(|bytes| bytes as i64);
+    fn client_body(&self, supply: &Supply, config: &ClientConfig, memory_limit: Option<u64>) -> ContainerCreateBody {
+        let limit = memory_limit.map(|bytes| bytes as i64);
         let mut host = HostConfig {
             memory: limit,
             // Otherwise the limit would only move pages to swap.
@@ -132,7 +132,7 @@ fn own_container_id() -> Option<String> {
 
 #[async_trait(?Send)]
 impl Sandbox for Containers<'_> {
-    async fn prepare(&mut self, entrant: &Entrant) -> Result<Places> {
+    async fn prepare(&mut self, ports: Ports) -> Result<Places> {
         let mut labels = self.docker.labels();
         labels.extend(
             self.docker.needs.work_dir.iter().map(|folder| (WORK_DIR_LABEL.to_owned(), folder.display().to_string())),
@@ -145,7 +145,7 @@ impl Sandbox for Containers<'_> {
         };
         self.docker.api.create_network(network).await.context("cannot make the leg's network")?;
         self.join_network().await?;
-        self.places.api_port = entrant.adapter.spec.api.port;
+        self.places.api_port = ports.inside;
         Ok(self.places.clone())
     }
 
@@ -178,8 +178,13 @@ impl Sandbox for Containers<'_> {
         })
     }
 
-    async fn start_client(&mut self, supply: &Supply, config: &ClientConfig) -> Result<Started> {
-        let id = self.docker.create(&self.client, self.client_body(supply, config)).await?;
+    async fn start_client(
+        &mut self,
+        supply: &Supply,
+        config: &ClientConfig,
+        memory_limit: Option<u64>,
+    ) -> Result<Started> {
+        let id = self.docker.create(&self.client, self.client_body(supply, config, memory_limit)).await?;
         self.install(config).await.context("cannot install the client's config")?;
         self.docker.api.start_container(&id, None).await.context("cannot start the client")?;
         let Some(address) = self.docker.address_of(&id).await? else {

@@ -35,16 +35,7 @@ impl Docker {
             Some(Choice::Binary(path)) => self.wrap(entrant, path).await.with_context(|| {
                 format!("cannot put {} in a container (use --image, or --runtime native for a script)", path.display())
             }),
-            Some(Choice::Image(reference)) => {
-                if self.find_image(reference).await?.is_none()
-                    && let Err(RegistryError(message)) = self.pull(reference).await
-                {
-                    bail!(
-                        "{reference} is not on the engine and cannot be pulled ({message}); check the name, or docker pull it first"
-                    );
-                }
-                Ok(supply(Origin::ChosenImage, self.existing_image(reference).await?))
-            }
+            Some(Choice::Image(reference)) => self.chosen_image(reference).await,
             None if entrant.adapter.is_built_in() => {
                 let mut supply = supply(Origin::BuiltIn, self.existing_image(self.helper_image().await?).await?);
                 supply.source.program = Some(describe_program(Path::new(OWN_PROGRAM))?);
@@ -52,6 +43,17 @@ impl Docker {
             }
             None => self.provide_default(entrant).await,
         }
+    }
+
+    pub(super) async fn chosen_image(&self, reference: &str) -> Result<Supply> {
+        if self.find_image(reference).await?.is_none()
+            && let Err(RegistryError(message)) = self.pull(reference).await
+        {
+            bail!(
+                "{reference} is not on the engine and cannot be pulled ({message}); check the name, or docker pull it first"
+            );
+        }
+        Ok(supply(Origin::ChosenImage, self.existing_image(reference).await?))
     }
 
     async fn provide_default(&self, entrant: &Entrant) -> Result<Supply> {

@@ -25,7 +25,6 @@ pub struct Native {
     /// Where each leg's cgroup goes, or why there can be none.
     cgroup: Result<Cgroup, String>,
     network: Result<(), String>,
-    memory_limit: Option<u64>,
     lock: Option<Lock>,
 }
 
@@ -35,7 +34,7 @@ impl Native {
         let run_name = format!("nntp-bench-{}", hex::encode(rand::random::<[u8; 4]>()));
         let network = Entry::new(Some(Network::New), None).rehearse().await;
         let cgroup = cgroups::find_place(&run_name).await;
-        Ok(Self { run_name, cgroup, network, memory_limit: None, lock: None })
+        Ok(Self { run_name, cgroup, network, lock: None })
     }
 
     fn belongings(&self) -> &Belongings {
@@ -95,7 +94,6 @@ impl Runtime for Native {
             limited
                 .context("--memory-limit cannot be enforced here; use Docker, run as root, or leave the flag out")?;
         }
-        self.memory_limit = needs.memory_limit;
         Ok(Claim { storage: crate::probe::describe_storage(&parent)?, leftovers })
     }
 
@@ -120,6 +118,10 @@ impl Runtime for Native {
             bare: Some(path),
             modified,
         })
+    }
+
+    async fn provide_image(&self, reference: &str) -> Result<Supply> {
+        bail!("{reference} needs Docker")
     }
 
     async fn share(&mut self, file: &Path) -> Result<PathBuf> {

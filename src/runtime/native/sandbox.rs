@@ -20,9 +20,9 @@ use tokio::process::Child;
 use super::enter::{Entry, Network};
 use super::{Native, cgroups, modified};
 use crate::artifact::ClientConfig;
-use crate::client::{Entrant, Places};
+use crate::client::Places;
 use crate::profiler::Target;
-use crate::runtime::{Exit, OWN_PROGRAM, Sandbox, Sidecars, Started, Supply};
+use crate::runtime::{Exit, OWN_PROGRAM, Ports, Sandbox, Sidecars, Started, Supply};
 use crate::sidecar::{Pipes, Relay};
 
 const HOST: &str = "127.0.0.1";
@@ -107,17 +107,16 @@ fn exit_code(status: ExitStatus) -> i64 {
 
 #[async_trait(?Send)]
 impl Sandbox for Processes<'_> {
-    async fn prepare(&mut self, entrant: &Entrant) -> Result<Places> {
+    async fn prepare(&mut self, ports: Ports) -> Result<Places> {
         // The config in it holds the API key.
         fs::DirBuilder::new()
             .mode(0o700)
             .create(&self.folder)
             .with_context(|| format!("cannot make {}", self.folder.display()))?;
         self.places.folders().into_iter().try_for_each(fs::create_dir)?;
-        let api = &entrant.adapter.spec.api;
         self.places.api_port = match self.native.network {
-            Ok(()) => api.port,
-            Err(_) => Relay::bind(api.host_port).await?.local_addr()?.port(),
+            Ok(()) => ports.inside,
+            Err(_) => Relay::bind(ports.on_host).await?.local_addr()?.port(),
         };
         Ok(self.places.clone())
     }
@@ -128,7 +127,12 @@ impl Sandbox for Processes<'_> {
         Ok(Sidecars { mock, probe, mock_listens_on: (ADDRESS, 0).into(), mock_host: HOST, probe_address })
     }
 
-    async fn start_client(&mut self, supply: &Supply, config: &ClientConfig) -> Result<Started> {
+    async fn start_client(
+        &mut self,
+        supply: &Supply,
+        config: &ClientConfig,
+        memory_limit: Option<u64>,
+    ) -> Result<Started> {
         let program = supply.bare.as_ref().expect("a native supply is a program");
         ensure!(
             modified(program) == supply.modified,
@@ -137,7 +141,7 @@ impl Sandbox for Processes<'_> {
         );
         let path = self.install(supply, config)?;
         let cgroup = self.native.cgroup.as_ref().ok();
-        cgroup.map(|group| cgroups::create(group, self.native.memory_limit)).transpose()?;
+        cgroup.map(|group| cgroups::create(group, memory_limit)).transpose()?;
 
         let (reader, writer) = std::io::pipe()?;
         let mut command = Entry::new(self.network(), cgroup).command();

@@ -1,0 +1,191 @@
+//! `http` and `elastic`: a load generator on its own, with the same artifact and report as a run's.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue, Method};
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use crate::analysis::summarise;
+use crate::artifact::{Artifact, Host, Invocation, Leg, LoadArguments, Redactor, ScenarioRecord, Status, Store};
+use crate::cli::{ElasticArgs, HttpArgs};
+use crate::input::{self, wrong_call};
+use crate::load::Endpoint;
+use crate::load::elastic::{Cluster, Config, Results, Schedule, Workload};
+use crate::load::http::{HttpLoad, Level, Log, Script, Sentry, Traffic, header_name};
+use crate::report::{html, terminal};
+
+const LOG_WORKER: &str = "log";
+const MAX_BODY: u64 = 256 << 20;
+
+pub async fn http(mut args: HttpArgs, cancel: &CancellationToken) -> Result<bool> {
+    let level = log_level(&mut args).map_err(wrong_call)?;
+    let (load, files) = http_load(&args).map_err(wrong_call)?;
+    let log = Log { level, sentry: args.sentry_dns.as_deref().map(Sentry::start).transpose().map_err(wrong_call)? };
+    let arguments = LoadArguments {
+        files,
+        duration_s: load.duration.map(|time| time.as_secs_f64()),
+        count: load.count,
+        seed: load.seed,
+    };
+    let mut record = Record::open(("http", "http", "Load on an HTTP service."), arguments, &args.results_dir)?;
+
+    let pace = load.rate.map_or("flat out".to_owned(), |rate| format!("at {rate} requests per second each"));
+    log.say(Level::Info, &format!("Starting {} workers against {}, {pace}", load.workers, load.endpoint));
+    load.run(cancel, &log).await?.settle(record.leg(), load.endpoint.to_string(), &args.verdict.fail_if);
+    let passed = record.close(&log);
+    log.close().await;
+    passed
+}
+
+/// smack-client's `-d` takes a value and ours need not, so it may have taken the URL for one.
+fn log_level(args: &mut HttpArgs) -> Result<Level> {
+    Ok(match args.debug.as_ref().map(|value| value.to_lowercase()).as_deref() {
+        None | Some("false" | "no" | "0") => args.loglevel,
+        Some("true" | "yes" | "1") => Level::Debug,
+        Some(value) if value.contains("://") && args.url.is_none() => {
+            args.url = args.debug.take();
+            Level::Debug
+        }
+        Some(_) => bail!("-d takes true or false; for a run's length, use --duration"),
+    })
+}
+
+/// Also returns the name of its worker file.
+fn http_load(args: &HttpArgs) -> Result<(HttpLoad, Vec<String>)> {
+    let host =
+        if args.host.parse::<std::net::Ipv6Addr>().is_ok() { format!("[{}]", args.host) } else { args.host.clone() };
+    let mut endpoint =
+        Endpoint::parse(&args.url.clone().unwrap_or(format!("{host}:{}", args.port)), "http", &args.trust)?;
+    let mut headers = HeaderMap::new();
+    for header in &args.headers {
+        let (name, value) = header.split_once(':').context("write a header as 'Name: value'")?;
+        headers.append(
+            header_name(name)?,
+            value.trim().parse().ok().with_context(|| format!("the header {name} must be one line"))?,
+        );
+    }
+    let body = match &args.body_file {
+        Some(path) => input::read_bytes(path, MAX_BODY)?,
+        None => args.body.clone().unwrap_or_default().into_bytes(),
+    };
+    if serde_json::from_slice::<serde::de::IgnoredAny>(&body).is_ok() && body.trim_ascii_start().starts_with(b"{") {
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+    }
+    endpoint.add_headers(headers);
+
+    let script = args.worker.as_deref().or(args.url.is_none().then_some(LOG_WORKER)).map(Script::find).transpose()?;
+    let files = Vec::from_iter(script.as_ref().map(|script| script.name.clone()));
+    let usual = if body.is_empty() { Method::GET } else { Method::POST };
+    let traffic = script.map_or_else(
+        || Traffic::plain(&endpoint, args.method.as_ref().map_or(&usual, |verb| &verb.0), body),
+        Traffic::Script,
+    );
+    let half_the_cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+    let load = HttpLoad {
+        threads: args.threads.map_or(half_the_cores, usize::from),
+        duration: args.duration,
+        count: Some(args.count).filter(|&count| count > 0),
+        timeout: args.timeout,
+        // JSON readers keep only 53 bits of a number.
+        seed: args.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+        ..HttpLoad::new(endpoint, traffic, args.parallelism.into(), args.requests_per_second.0)?
+    };
+    Ok((load, files))
+}
+
+pub async fn elastic(args: ElasticArgs, cancel: &CancellationToken) -> Result<bool> {
+    let run_id =
+        args.run_id.clone().unwrap_or_else(|| jiff::ZonedDateTime::now().strftime("%Y%m%d_%H%M%S_%3f").to_string());
+    let check = || {
+        ensure!(
+            !run_id.is_empty() && !run_id.contains(['/', '\0']),
+            "the run id names files, so it cannot be empty or have a slash"
+        );
+        let workload = Workload::new(Config::read(&args.files, &run_id)?, &args.search.driver_path, args.seed)?;
+        Ok((
+            Arc::new(workload),
+            Cluster::new(&args.hosts, &args.protocol.to_lowercase(), &args.search.access(args.creds.clone()))?,
+        ))
+    };
+    let (workload, cluster) = check().map_err(wrong_call)?;
+    let log = Log { level: Level::Info, sentry: None };
+    workload.warnings.iter().for_each(|warning| log.say(Level::Warning, warning));
+    let Some(version) = cancel.run_until_cancelled(workload.prepare(&cluster, &log)).await.transpose()? else {
+        return Ok(false);
+    };
+
+    let results = Arc::new(Results::open(&args.directory, &run_id, &workload)?);
+    let arguments = LoadArguments {
+        files: workload.files.clone(),
+        duration_s: Some(args.duration.as_secs_f64()),
+        count: None,
+        seed: args.seed,
+    };
+    let mut record =
+        Record::open(("elastic", "elasticsearch", "Load on a search cluster."), arguments, &args.directory)?;
+    let schedule = Schedule {
+        duration: args.duration,
+        threads: args.agents.into(),
+        summary_every: Some(args.interval).filter(|time| !time.is_zero()),
+    };
+    let totals = workload.run(&cluster, schedule, Some(results.clone()), (cancel, &log)).await?;
+    totals.settle(record.leg(), format!("{version} at {cluster}"), &args.verdict.fail_if);
+
+    record.leg().load.iter().flat_map(terminal::load_lines).for_each(|line| log.say(Level::Info, &line));
+    let passed = record.close(&log)?;
+    results.close()?.iter().for_each(|file| log.say(Level::Info, &format!("Wrote {}", file.display())));
+    Ok(passed)
+}
+
+/// An artifact of one leg. It is written before the load starts, so that a wrong folder shows at once.
+struct Record {
+    artifact: Artifact,
+    store: Store,
+}
+
+impl Record {
+    fn open(
+        (command, scenario, description): (&str, &str, &str),
+        arguments: LoadArguments,
+        folder: &Path,
+    ) -> Result<Self> {
+        let mut artifact = Artifact::new(command, Invocation::Load(arguments), Host::current(None, None)?);
+        artifact.scenarios = vec![ScenarioRecord {
+            name: scenario.into(),
+            description: description.into(),
+            source: String::new(),
+            posted: None,
+        }];
+        artifact.legs =
+            vec![Leg { started_at: Some(artifact.started_at), round: 1, position: 1, ..Leg::unstarted(scenario) }];
+        artifact.summary = summarise(&artifact);
+        Ok(Self { store: Store::create(folder, &artifact)?, artifact })
+    }
+
+    fn leg(&mut self) -> &mut Leg {
+        &mut self.artifact.legs[0]
+    }
+
+    /// Returns whether it passed.
+    fn close(mut self, log: &Log) -> Result<bool> {
+        let leg = Redactor::new(None).scrub(self.leg());
+        leg.flags.iter().for_each(|flag| log.say(Level::Warning, &flag.message));
+        leg.reason.iter().for_each(|reason| {
+            log.say(if leg.status == Status::Failed { Level::Error } else { Level::Warning }, reason)
+        });
+        let status = leg.status;
+        self.artifact.legs = vec![leg];
+        self.artifact.finished_at = (status != Status::Interrupted).then(Timestamp::now);
+        self.artifact.summary = summarise(&self.artifact);
+
+        let page: PathBuf = self.store.path().with_extension("html");
+        self.store.save(&self.artifact)?;
+        html::write(&self.artifact, &page)?;
+        log.say(Level::Info, &format!("Wrote {} and {}", self.store.path().display(), page.display()));
+        Ok(status == Status::Passed)
+    }
+}

@@ -1,0 +1,290 @@
+//! Runs workers on threads of their own, and collects their figures on the caller's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures_util::future::join_all;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::time::{ClockId, clock_gettime};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::LocalSet;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::queue::Queue;
+use super::tally::{Kind, Tally};
+use super::timer::Timer;
+use super::wire::Cause;
+use super::worker::{Course, Desk, Pace, Seat, Worker};
+use crate::artifact::LoadPoint;
+
+const FIRST_POINT_S: f64 = 0.25;
+/// Past this, neighbouring points are merged, so a run of any length takes the same memory.
+const MAX_POINTS: usize = 240;
+const DRAIN_WHEN_INTERRUPTED: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Job {
+    pub workers: usize,
+    /// Per second, over all its workers. With none, they run flat out.
+    pub rate: Option<f64>,
+}
+
+/// Requests that are reported together.
+#[derive(Clone, PartialEq)]
+pub struct Series {
+    pub job: Option<String>,
+    pub label: String,
+}
+
+#[derive(Clone)]
+pub struct Plan {
+    pub jobs: Vec<Job>,
+    pub series: Vec<Series>,
+    pub threads: usize,
+    pub duration: Option<Duration>,
+    /// Of requests, over all workers.
+    pub count: Option<u64>,
+    /// How long requests in flight get to finish at the end.
+    pub drain: Duration,
+    pub report_every: Option<Duration>,
+}
+
+pub enum Event<'a> {
+    SetUpFailed(&'a str),
+    Started {
+        workers: usize,
+    },
+    /// The last one covers what was left of its interval.
+    Interval {
+        tally: &'a Tally,
+        seconds: f64,
+        is_last: bool,
+    },
+}
+
+pub struct Totals {
+    pub(super) plan: Plan,
+    pub(super) tally: Tally,
+    pub(super) seconds: f64,
+    pub(super) timeline: Vec<LoadPoint>,
+    pub(super) set_up_errors: Vec<String>,
+    /// Each thread's.
+    pub(super) cpu_s: Vec<f64>,
+    pub(super) interrupted: bool,
+}
+
+/// `make` gets a worker's job, and its number among all the workers.
+pub async fn run<W: Worker>(
+    mut plan: Plan,
+    make: impl Fn(usize, usize) -> W + Send + Sync + 'static,
+    cancel: &CancellationToken,
+    mut notify: impl FnMut(Event),
+) -> Result<Totals> {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
+    let places: Vec<_> =
+        plan.jobs.iter().enumerate().flat_map(|(index, job)| (0..job.workers).map(move |turn| (index, turn))).collect();
+    plan.threads = plan.threads.min(places.len());
+
+    let (make, (start, started), (report, mut reports)) =
+        (Arc::new(make), watch::channel(None), mpsc::unbounded_channel());
+    let (mut desks, mut threads) = (Vec::new(), Vec::new());
+    for thread in 0..plan.threads {
+        let places = places.iter().copied().enumerate().skip(thread).step_by(plan.threads).collect();
+        let crew = Crew {
+            places,
+            jobs: plan.jobs.clone(),
+            desk: Desk::default(),
+            report: report.clone(),
+            started: started.clone(),
+        };
+        let (make, (done, cpu_s)) = (make.clone(), oneshot::channel());
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        desks.push(crew.desk.clone());
+        threads.push(cpu_s);
+        std::thread::Builder::new()
+            .name("load".to_owned())
+            .spawn(move || done.send(LocalSet::new().block_on(&runtime, crew.work(&*make))))?;
+    }
+    drop(report);
+    let mut set_up_errors = Vec::new();
+    while let Some(Some(error)) = cancel.run_until_cancelled(reports.recv()).await {
+        notify(Event::SetUpFailed(&error));
+        set_up_errors.push(error);
+    }
+
+    drop(reports);
+
+    let course = Arc::new(Course::new(plan.duration, plan.count));
+    let _threads_end_with_this_call = course.abandoned.clone().drop_guard();
+    let workers = places.len() - set_up_errors.len();
+    if cancel.is_cancelled() {
+        course.close();
+    }
+    start.send_replace(Some(course.clone()));
+    notify(Event::Started { workers });
+
+    let mut collector = Collector { desks, course: &course, plan: &plan, notify, state: State::default() };
+    let finished = async {
+        let cpu_s = join_all(threads).await.into_iter().collect::<Result<Vec<_>, _>>();
+        // The last request may have been due well before the end.
+        if workers > 0 && !course.budget.is_spent() && course.horizon().is_finite() {
+            cancel
+                .run_until_cancelled(sleep(Duration::from_secs_f64((course.horizon() - course.now()).max(0.0))))
+                .await;
+        }
+        cpu_s
+    };
+    let cpu_s = tokio::select! {
+        cpu_s = finished => cpu_s.context("a load thread failed")?,
+        never = collector.keep_up() => match never {},
+        never = end(&course, &plan, cancel) => match never {},
+    };
+    let (tally, timeline, seconds) = collector.finish();
+    Ok(Totals { plan, tally, seconds, timeline, set_up_errors, cpu_s, interrupted: cancel.is_cancelled() })
+}
+
+async fn end(course: &Course, plan: &Plan, cancel: &CancellationToken) -> std::convert::Infallible {
+    cancel.run_until_cancelled(sleep(plan.duration.map_or(Duration::MAX, |duration| duration + plan.drain))).await;
+    if cancel.is_cancelled() {
+        course.close();
+        sleep(plan.drain.min(DRAIN_WHEN_INTERRUPTED)).await;
+    }
+    course.abandoned.cancel();
+    std::future::pending().await
+}
+
+/// The workers of one thread.
+struct Crew {
+    /// Each one's number, its job, and its turn within the job.
+    places: Vec<(usize, (usize, usize))>,
+    jobs: Vec<Job>,
+    desk: Desk,
+    /// For errors in set-up. Dropping it says that set-up is over.
+    report: mpsc::UnboundedSender<String>,
+    started: watch::Receiver<Option<Arc<Course>>>,
+}
+
+impl Crew {
+    /// Returns the CPU time that the timed part took.
+    async fn work<W: Worker>(mut self, make: &impl Fn(usize, usize) -> W) -> f64 {
+        let seat = async |&(number, (job, turn)): &(usize, (usize, usize))| {
+            let seated = self.seat(make(job, number), &self.jobs[job], turn).await;
+            seated.map_err(|error| self.report.send(format!("worker {} could not set up: {error:#}", number + 1))).ok()
+        };
+        let seats = tokio::select! {
+            seats = join_all(self.places.iter().map(seat)) => seats,
+            () = self.report.closed() => return 0.0,
+        };
+        drop(self.report);
+        let Ok(Some(course)) = self.started.wait_for(Option::is_some).await.map(|course| course.clone()) else {
+            return 0.0;
+        };
+
+        let cpu = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+        let before = cpu();
+        for worker in
+            join_all(seats.into_iter().flatten().map(|seat| tokio::task::spawn_local(seat.work(course.clone())))).await
+        {
+            worker.expect("a worker does not panic");
+        }
+        (cpu() - before).as_secs_f64()
+    }
+
+    async fn seat<W: Worker>(&self, mut worker: W, job: &Job, turn: usize) -> Result<Seat<W>> {
+        worker.set_up().await?;
+        let pace = job.rate.map(|rate| {
+            let (timer, queues) = (Timer::new()?, &mut self.desk.open().queues);
+            queues.push(Queue::new(rate, job.workers, turn));
+            anyhow::Ok(Pace { queue: queues.len() - 1, timer })
+        });
+        Ok(Seat { worker, pace: pace.transpose()?, desk: self.desk.clone() })
+    }
+}
+
+struct Collector<'a, N> {
+    desks: Vec<Desk>,
+    course: &'a Course,
+    plan: &'a Plan,
+    notify: N,
+    state: State,
+}
+
+#[derive(Default)]
+struct State {
+    total: Tally,
+    interval: Tally,
+    interval_from_s: f64,
+    timeline: Vec<LoadPoint>,
+    point: LoadPoint,
+}
+
+impl<N: FnMut(Event)> Collector<'_, N> {
+    async fn keep_up(&mut self) -> std::convert::Infallible {
+        let every_s = self.plan.report_every.map_or(f64::INFINITY, |every| every.as_secs_f64());
+        let (mut point_s, mut next_report_s) = (FIRST_POINT_S, every_s);
+        loop {
+            let next_point_s = point_s * (self.state.timeline.len() + 1) as f64;
+            let due_s = next_point_s.min(next_report_s);
+            sleep(Duration::from_secs_f64((due_s - self.course.now()).max(0.0))).await;
+            // What comes in while the run drains belongs to its last point and interval.
+            if due_s > self.course.horizon() - 1e-6 {
+                return std::future::pending().await;
+            }
+            let now = self.collect();
+            if due_s == next_report_s {
+                self.end_interval(now, false);
+                next_report_s += every_s;
+            }
+            if due_s == next_point_s {
+                self.end_point(now);
+            }
+            if self.state.timeline.len() == MAX_POINTS {
+                self.state.timeline = self.state.timeline.chunks(2).map(|pair| pair[0].joined(&pair[1])).collect();
+                point_s *= 2.0;
+            }
+        }
+    }
+
+    /// Returns the time.
+    fn collect(&mut self) -> f64 {
+        for desk in &self.desks {
+            let tally = {
+                let mut books = desk.open();
+                // A worker that waits for a reply does not look at its queue.
+                (0..books.queues.len()).for_each(|queue| books.admit(queue, self.course));
+                std::mem::take(&mut books.tally)
+            };
+            self.state.point = self.state.point.joined(&LoadPoint {
+                until_s: 0.0,
+                succeeded: tally.count(Kind::is_success),
+                errors: tally.count(|kind| !kind.is_success() && kind != Kind::Failed(Cause::Unfinished)),
+                dropped: tally.dropped,
+            });
+            self.state.interval.add(&tally);
+        }
+        self.course.now()
+    }
+
+    fn end_point(&mut self, now: f64) {
+        self.state.timeline.push(LoadPoint { until_s: now, ..std::mem::take(&mut self.state.point) });
+    }
+
+    fn end_interval(&mut self, now: f64, is_last: bool) {
+        let tally = std::mem::take(&mut self.state.interval);
+        (self.notify)(Event::Interval { tally: &tally, seconds: now - self.state.interval_from_s, is_last });
+        self.state.total.add(&tally);
+        self.state.interval_from_s = now;
+    }
+
+    fn finish(mut self) -> (Tally, Vec<LoadPoint>, f64) {
+        let now = self.collect();
+        self.state.interval.never_sent =
+            self.desks.iter().map(|desk| desk.open().queues.iter().map(Queue::len).sum::<u64>()).sum();
+        self.end_point(now);
+        self.end_interval(now, true);
+        (self.state.total, self.state.timeline, now)
+    }
+}

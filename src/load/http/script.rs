@@ -1,0 +1,87 @@
+//! A worker file: values and set-up steps for each worker, and then weighted requests.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
+use minijinja::Value;
+use serde::Deserialize;
+
+use crate::input::{self, FormatVersion};
+use crate::load::random::{self, Weights};
+use crate::load::request::Request;
+use crate::template::{Data, Logic, check_variables, with};
+
+const BUNDLED: [(&str, &str); 1] = [("log", include_str!("../../../templates/workers/log.toml"))];
+/// A request that uses none of these is built once.
+const CHANGING: [&str; 2] = ["random", "request"];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "format_version")]
+    _format_version: FormatVersion,
+    #[serde(default)]
+    values: IndexMap<String, Data>,
+    #[serde(default)]
+    setup: Vec<Request>,
+    requests: Vec<Request>,
+}
+
+pub struct Script {
+    pub name: String,
+    values: IndexMap<String, Data>,
+    pub(super) setup: Vec<Request>,
+    pub(super) requests: Vec<Request>,
+    pub(super) weights: Weights,
+}
+
+impl Script {
+    /// A bundled name, or the path of a file.
+    pub fn find(name: &str) -> Result<Self> {
+        let text = match BUNDLED.iter().find(|(bundled, _)| *bundled == name) {
+            Some((_, text)) => (*text).to_owned(),
+            None => input::read_text(Path::new(name))?,
+        };
+        let File { values, setup, requests, .. } = input::parse_toml(name, &text)?;
+        let weights = Weights::new(requests.iter().map(|request| request.weight.unwrap_or(1.0)).collect());
+        let weights = weights.with_context(|| format!("{name}: [[requests]]"))?;
+        let short_name = Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let script = Self { name: short_name, values, setup, requests, weights };
+        script.check().with_context(|| name.to_owned())?;
+        Ok(script)
+    }
+
+    fn check(&self) -> Result<()> {
+        let mut known = vec!["worker", "random"];
+        for (name, value) in &self.values {
+            check_variables(value.variables(), &known)
+                .map_err(anyhow::Error::msg)
+                .with_context(|| format!("values.{name}"))?;
+            known.push(name);
+        }
+        for (step, number) in self.setup.iter().zip(1..) {
+            step.check(&known).with_context(|| format!("set-up step {number}"))?;
+            known.extend(step.capture.keys().map(String::as_str));
+        }
+        known.push("request");
+        for (request, number) in self.requests.iter().zip(1..) {
+            ensure!(request.capture.is_empty(), "request {number} has a `capture`, which only a set-up step can have");
+            request.check(&known).with_context(|| format!("request {number}"))?;
+        }
+        self.first_variables(0, 0).map(drop)
+    }
+
+    pub(super) fn first_variables(&self, worker: usize, seed: u64) -> Result<Value> {
+        let random = random::template_object(random::rng(seed, &format!("templates {worker}")));
+        let mut variables = minijinja::context! { worker => worker + 1, random };
+        for (name, value) in &self.values {
+            variables = with(&variables, name, value.value(&variables).with_context(|| format!("values.{name}"))?);
+        }
+        Ok(variables)
+    }
+}
+
+pub(super) fn changes(request: &Request) -> bool {
+    request.variables().iter().any(|name| CHANGING.contains(&name.as_str()))
+}

@@ -1,0 +1,18 @@
+//! One load engine, with an HTTP and an Elasticsearch generator on top.
+
+pub mod elastic;
+mod engine;
+pub mod http;
+mod queue;
+mod random;
+mod record;
+mod request;
+mod tally;
+mod threshold;
+mod timer;
+mod wire;
+mod worker;
+
+pub use engine::Totals;
+pub use threshold::Threshold;
+pub use wire::{Endpoint, Trust};

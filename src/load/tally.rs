@@ -1,0 +1,231 @@
+//! Counts and times. Tallies add up exactly, so threads and intervals can be merged in any order.
+
+use std::fmt;
+
+use hdrhistogram::Histogram;
+
+use super::wire::Cause;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Status(u16),
+    /// An error inside a reply whose status was good.
+    Rejected(&'static str),
+    Failed(Cause),
+    /// The operation sends nothing.
+    Local,
+}
+
+impl Kind {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Status(..400) | Self::Local)
+    }
+
+    /// A quick error is no fast response, and a request that was given up on was at least that slow.
+    pub fn counts_for_latency(self) -> bool {
+        self.is_success() || matches!(self, Self::Failed(Cause::Timeout | Cause::Unfinished))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => status.fmt(out),
+            Self::Rejected(why) => why.fmt(out),
+            Self::Failed(cause) => cause.fmt(out),
+            Self::Local => "done".fmt(out),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// From when it was due. In a closed loop, that is when it was sent.
+    pub latency_s: f64,
+    /// From when it was sent.
+    pub service_s: f64,
+}
+
+pub struct Outcome {
+    /// An index into the plan's series.
+    pub series: usize,
+    pub kind: Kind,
+    pub detail: Option<String>,
+    pub breached_sla: bool,
+    /// Accepted and rejected.
+    pub documents: (u64, u64),
+}
+
+impl Outcome {
+    pub fn new(series: usize, kind: Kind, detail: Option<String>) -> Self {
+        Self { series, kind, detail, breached_sla: false, documents: (0, 0) }
+    }
+}
+
+/// In microseconds to three digits, with exact extremes and moments beside.
+#[derive(Clone)]
+pub struct Times {
+    pub histogram: Histogram<u64>,
+    pub min_s: f64,
+    pub max_s: f64,
+    sum_s: f64,
+    sum_of_squares: f64,
+}
+
+impl Default for Times {
+    fn default() -> Self {
+        let histogram = Histogram::new(3).expect("three digits are allowed");
+        Self { histogram, min_s: f64::INFINITY, max_s: 0.0, sum_s: 0.0, sum_of_squares: 0.0 }
+    }
+}
+
+impl Times {
+    pub fn record(&mut self, seconds: f64) {
+        self.histogram.record((seconds * 1e6 + 0.5) as u64).expect("it grows as needed");
+        (self.min_s, self.max_s) = (self.min_s.min(seconds), self.max_s.max(seconds));
+        self.sum_s += seconds;
+        self.sum_of_squares += seconds * seconds;
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.histogram.add(&other.histogram).expect("it grows as needed");
+        (self.min_s, self.max_s) = (self.min_s.min(other.min_s), self.max_s.max(other.max_s));
+        self.sum_s += other.sum_s;
+        self.sum_of_squares += other.sum_of_squares;
+    }
+
+    pub fn count(&self) -> u64 {
+        self.histogram.len()
+    }
+
+    pub fn mean_s(&self) -> Option<f64> {
+        (self.count() > 0).then(|| self.sum_s / self.count() as f64)
+    }
+
+    pub fn deviation_s(&self) -> Option<f64> {
+        self.mean_s().map(|mean| (self.sum_of_squares / self.count() as f64 - mean * mean).max(0.0).sqrt())
+    }
+
+    pub fn percentile_s(&self, percent: f64) -> Option<f64> {
+        (self.count() > 0)
+            .then(|| (self.histogram.value_at_percentile(percent) as f64 / 1e6).clamp(self.min_s, self.max_s))
+    }
+}
+
+/// The requests of one series that ended in one way.
+#[derive(Clone, Default)]
+pub struct Group {
+    pub latency: Times,
+    pub service: Times,
+    pub sla_breaches: u64,
+    /// The first one's.
+    pub detail: Option<String>,
+}
+
+impl Group {
+    pub fn add(&mut self, other: &Self) {
+        self.latency.add(&other.latency);
+        self.service.add(&other.service);
+        self.sla_breaches += other.sla_breaches;
+        self.detail = self.detail.take().or_else(|| other.detail.clone());
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Tally {
+    /// There are few, so a list is the quickest.
+    pub groups: Vec<((usize, Kind), Group)>,
+    pub enqueued: u64,
+    pub dropped: u64,
+    /// Still in a queue at the end.
+    pub never_sent: u64,
+    /// How late a worker that had been idle sent its request: the generator's own error.
+    pub send_delay: Times,
+    /// Requests that had to wait for their worker's last one.
+    pub queued_behind: u64,
+    pub documents: (u64, u64),
+}
+
+impl Tally {
+    fn group(&mut self, key: (usize, Kind)) -> &mut Group {
+        let index = self.groups.iter().position(|(other, _)| *other == key).unwrap_or_else(|| {
+            self.groups.push((key, Group::default()));
+            self.groups.len() - 1
+        });
+        &mut self.groups[index].1
+    }
+
+    pub fn record(&mut self, outcome: Outcome, timing: Timing) {
+        self.documents = (self.documents.0 + outcome.documents.0, self.documents.1 + outcome.documents.1);
+        let group = self.group((outcome.series, outcome.kind));
+        group.latency.record(timing.latency_s);
+        group.service.record(timing.service_s);
+        group.sla_breaches += u64::from(outcome.breached_sla);
+        if group.detail.is_none() {
+            group.detail = outcome.detail;
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        other.groups.iter().for_each(|(key, group)| self.group(*key).add(group));
+        self.enqueued += other.enqueued;
+        self.dropped += other.dropped;
+        self.never_sent += other.never_sent;
+        self.send_delay.add(&other.send_delay);
+        self.queued_behind += other.queued_behind;
+        self.documents = (self.documents.0 + other.documents.0, self.documents.1 + other.documents.1);
+    }
+
+    pub fn count(&self, wanted: impl Fn(Kind) -> bool) -> u64 {
+        self.groups.iter().filter(|((_, kind), _)| wanted(*kind)).map(|(_, group)| group.latency.count()).sum()
+    }
+
+    pub fn merged(&self, wanted: impl Fn(usize, Kind) -> bool) -> Group {
+        let mut merged = Group::default();
+        self.groups
+            .iter()
+            .filter(|((series, kind), _)| wanted(*series, *kind))
+            .for_each(|(_, group)| merged.add(group));
+        merged
+    }
+
+    pub fn headline(&self) -> Group {
+        self.merged(|_, kind| kind.counts_for_latency())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tally(requests: impl Iterator<Item = (Kind, f64)>) -> Tally {
+        let mut tally = Tally::default();
+        requests.for_each(|(kind, latency_s)| {
+            tally.record(Outcome::new(0, kind, None), Timing { latency_s, service_s: 0.0 })
+        });
+        tally
+    }
+
+    #[test]
+    fn merging_gives_what_one_tally_would_have() {
+        let requests = || (1..=10_000).map(|number| (Kind::Status(200), f64::from(number) * 1e-4));
+        let mut merged = tally(requests().skip(9_900));
+        merged.add(&tally(requests().take(9_900)));
+        let (merged, whole) = (merged.headline().latency, tally(requests()).headline().latency);
+        assert_eq!(merged.histogram, whole.histogram);
+        assert!(
+            (merged.percentile_s(99.0).unwrap() - 0.99).abs() < 0.001 && (merged.min_s, merged.max_s) == (1e-4, 1.0)
+        );
+        assert!((merged.deviation_s().unwrap() - 0.288_675).abs() < 1e-5);
+    }
+
+    #[test]
+    fn quick_errors_do_not_lower_the_latency_and_time_outs_raise_it() {
+        let quick = [Kind::Status(503), Kind::Failed(Cause::Refused), Kind::Rejected("x")].map(|kind| (kind, 0.001));
+        assert_eq!(tally(quick.into_iter()).headline().latency.percentile_s(50.0), None);
+        let latency = tally(quick.into_iter().chain([(Kind::Status(200), 0.5), (Kind::Failed(Cause::Timeout), 30.0)]))
+            .headline()
+            .latency;
+        assert_eq!((latency.min_s, latency.max_s, latency.count()), (0.5, 30.0, 2));
+    }
+}
