@@ -56,6 +56,8 @@ fn log_level(args: &mut HttpArgs) -> Result<Level> {
 
 /// Also returns the name of its worker file.
 fn http_load(args: &HttpArgs) -> Result<(HttpLoad, Vec<String>)> {
+    let is_plain = args.method.is_some() || args.body.is_some() || args.body_file.is_some();
+    ensure!(args.url.is_some() || !is_plain, "a method or a body needs a URL to go to");
     let host =
         if args.host.parse::<std::net::Ipv6Addr>().is_ok() { format!("[{}]", args.host) } else { args.host.clone() };
     let mut endpoint =

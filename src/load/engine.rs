@@ -1,9 +1,11 @@
 //! Runs workers on threads of their own, and collects their figures on the caller's.
 
+use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use futures_util::future::join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
@@ -170,8 +172,9 @@ struct Crew {
 impl Crew {
     /// Returns the CPU time that the timed part took.
     async fn work<W: Worker>(mut self, make: &impl Fn(usize, usize) -> W) -> f64 {
+        let timer = Timer::start();
         let seat = async |&(number, (job, turn)): &(usize, (usize, usize))| {
-            let seated = self.seat(make(job, number), &self.jobs[job], turn).await;
+            let seated = self.seat(make(job, number), &self.jobs[job], turn, &timer).await;
             seated.map_err(|error| self.report.send(format!("worker {} could not set up: {error:#}", number + 1))).ok()
         };
         let seats = tokio::select! {
@@ -193,10 +196,17 @@ impl Crew {
         (cpu() - before).as_secs_f64()
     }
 
-    async fn seat<W: Worker>(&self, mut worker: W, job: &Job, turn: usize) -> Result<Seat<W>> {
+    async fn seat<W: Worker>(
+        &self,
+        mut worker: W,
+        job: &Job,
+        turn: usize,
+        timer: &io::Result<Rc<Timer>>,
+    ) -> Result<Seat<W>> {
         worker.set_up().await?;
         let pace = job.rate.map(|rate| {
-            let (timer, queues) = (Timer::new()?, &mut self.desk.open().queues);
+            let timer = timer.as_ref().map_err(|error| anyhow!("cannot make a timer: {error}"))?.clone();
+            let queues = &mut self.desk.open().queues;
             queues.push(Queue::new(rate, job.workers, turn));
             anyhow::Ok(Pace { queue: queues.len() - 1, timer })
         });

@@ -1,8 +1,13 @@
-//! Sleeps to the microsecond. Tokio's own timer fires up to a millisecond late.
+//! Wakes a thread's workers to within some microseconds. Tokio's own timer fires up to a millisecond late.
 
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::future::poll_fn;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::time::Duration;
+use std::rc::Rc;
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
 
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime,
@@ -10,22 +15,65 @@ use rustix::time::{
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-pub struct Timer(AsyncFd<OwnedFd>);
+/// At a high rate one interrupt serves several requests, or the interrupts would take the CPU.
+const LEAST_GAP: Duration = Duration::from_micros(50);
+/// A processor is slow to wake from a long sleep, so that ends this much early, and a short one follows.
+const RUN_UP: Duration = Duration::from_micros(400);
+
+pub struct Timer {
+    alarm: AsyncFd<OwnedFd>,
+    /// By when they are due, and then by their number.
+    sleepers: RefCell<BTreeMap<(Instant, u64), Waker>>,
+    count: Cell<u64>,
+}
 
 impl Timer {
-    pub fn new() -> io::Result<Self> {
-        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::NONBLOCK | TimerfdFlags::CLOEXEC)?;
+    /// It serves for as long as the thread's local tasks run.
+    pub fn start() -> io::Result<Rc<Self>> {
+        let alarm = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::NONBLOCK | TimerfdFlags::CLOEXEC)?;
         // SAFETY: it owns the descriptor, which therefore stays open and the same.
-        Ok(Self(unsafe { AsyncFd::register_with_interest(timer, Interest::READABLE) }?))
+        let alarm = unsafe { AsyncFd::register_with_interest(alarm, Interest::READABLE) }?;
+        let timer = Rc::new(Self { alarm, sleepers: RefCell::default(), count: Cell::new(0) });
+        tokio::task::spawn_local(timer.clone().ring());
+        Ok(timer)
     }
 
-    /// It may return early, so the caller looks at the time again.
-    pub async fn sleep(&self, seconds: f64) {
-        // A time of zero would switch it off.
-        let time = Duration::from_secs_f64(seconds.clamp(1e-6, 3600.0));
-        let once = Itimerspec { it_interval: Timespec::default(), it_value: time.try_into().expect("an hour fits") };
-        // Setting it also clears the last expiry, which saves a read.
-        timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &once).expect("the timer and the time are valid");
-        self.0.readable().await.expect("the runtime outlives its workers").clear_ready();
+    pub async fn sleep_until(&self, due: Instant) {
+        let key = (due, self.count.replace(self.count.get() + 1));
+        poll_fn(|context| {
+            let now = Instant::now();
+            if now >= due {
+                return Poll::Ready(());
+            }
+            let mut sleepers = self.sleepers.borrow_mut();
+            sleepers.insert(key, context.waker().clone());
+            if sleepers.first_key_value().is_some_and(|(first, _)| *first == key) {
+                self.set(due - now);
+            }
+            Poll::Pending
+        })
+        .await;
+    }
+
+    async fn ring(self: Rc<Self>) {
+        while let Ok(mut rung) = self.alarm.readable().await {
+            rung.clear_ready();
+            let (now, mut sleepers) = (Instant::now(), self.sleepers.borrow_mut());
+            while let Some(first) = sleepers.first_entry() {
+                if first.key().0 > now {
+                    self.set((first.key().0 - now).max(LEAST_GAP));
+                    break;
+                }
+                first.remove().wake();
+            }
+        }
+    }
+
+    /// This also clears the last expiry, which saves a read.
+    fn set(&self, wait: Duration) {
+        let wait = if wait > 3 * RUN_UP { wait - RUN_UP } else { wait };
+        let once =
+            Itimerspec { it_interval: Timespec::default(), it_value: wait.try_into().expect("a schedule's times fit") };
+        timerfd_settime(&self.alarm, TimerfdTimerFlags::empty(), &once).expect("the timer and the time are valid");
     }
 }

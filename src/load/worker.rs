@@ -1,6 +1,7 @@
 //! One worker's loop: wait for a request to fall due, send it, and time it. One is in flight at a time.
 
 use std::pin::pin;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -90,7 +91,7 @@ impl Books {
 /// The place of a worker's queue on its desk, and the timer that it waits on.
 pub struct Pace {
     pub queue: usize,
-    pub timer: Timer,
+    pub timer: Rc<Timer>,
 }
 
 pub struct Seat<W> {
@@ -170,7 +171,7 @@ impl<W: Worker> Seat<W> {
             has_waited = true;
             tokio::select! {
                 biased;
-                () = timer.sleep(next_due - course.now()) => {}
+                () = timer.sleep_until(course.start + Duration::from_secs_f64(next_due + 1e-6)) => {}
                 () = course.closing.cancelled() => tokio::task::yield_now().await,
             }
         }

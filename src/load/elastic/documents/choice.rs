@@ -10,7 +10,8 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
 use super::compile::{Compiler, argument};
-use super::node::Scratch;
+use super::lower::Lowering;
+use super::steps::Scratch;
 use crate::input;
 use crate::load::random::{Weights, rng};
 
@@ -72,6 +73,7 @@ impl Compiler<'_> {
         self.pools.borrow_mut().insert(key.clone(), None);
         let mut compiler = Compiler::new(self.definitions, self.pools, self.seed);
         let node = compiler.node(of)?;
+        let (draws, steps) = (Lowering(&compiler.draws).draws(), Lowering(&compiler.draws).steps(&node, false));
         let (mut scratch, mut values) = (Scratch::new(rng(self.seed, &key)), IndexSet::new());
         for attempt in 0.. {
             if values.len() == size {
@@ -80,8 +82,8 @@ impl Compiler<'_> {
             ensure!(attempt < ATTEMPTS_PER_VALUE * size, "`of` does not give {size} different values");
             let mut json = Vec::new();
             scratch.forced_row = attempt;
-            scratch.draw(&compiler.draws);
-            scratch.write(&node, &mut json);
+            scratch.draw(&draws);
+            scratch.write(&steps, &mut json);
             values.insert(json);
         }
         let rows =

@@ -112,7 +112,7 @@ impl<'a> Compiler<'a> {
 
     pub fn object(&mut self, fields: &Map<String, Value>) -> Result<Node> {
         let field = |(name, value): (&String, &Value)| {
-            Ok(([b",\"", &*escaped(name), b"\":"].concat().into(), self.node(value).with_context(|| name.clone())?))
+            Ok(([b"\"", &*escaped(name), b"\":"].concat().into(), self.node(value).with_context(|| name.clone())?))
         };
         Ok(Node::Object(fields.iter().map(field).collect::<Result<_>>()?))
     }

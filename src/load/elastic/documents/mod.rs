@@ -3,7 +3,9 @@
 
 mod choice;
 mod compile;
+mod lower;
 mod node;
+mod steps;
 mod time;
 
 use anyhow::{Context, Result};
@@ -11,8 +13,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use compile::Compiler;
-pub use node::Scratch;
-use node::{Draw, Node};
+use lower::Lowering;
+use node::Draw;
+pub use steps::Scratch;
+use steps::Step;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,10 +36,10 @@ struct Description {
 }
 
 pub struct Generator {
-    draws: Vec<Draw>,
-    index: Node,
-    document: Node,
-    line: Option<Node>,
+    draws: Vec<Draw<Vec<Step>>>,
+    index: Vec<Step>,
+    document: Vec<Step>,
+    line: Option<Vec<Step>>,
 }
 
 impl Generator {
@@ -55,7 +59,9 @@ impl Generator {
         let (index, document) = (compiler.text_of(&description.index).context("index")?, compiler.object(&fields)?);
         let line =
             description.line.filter(|_| with_line).map(|line| compiler.text_of(&line)).transpose().context("line")?;
-        Ok(Self { draws: compiler.draws, index, document, line })
+        let lowering = Lowering(&compiler.draws);
+        let lower = |node| lowering.steps(&node, false);
+        Ok(Self { draws: lowering.draws(), index: lower(index), document: lower(document), line: line.map(lower) })
     }
 
     pub fn write_bulk_item(&self, scratch: &mut Scratch, out: &mut Vec<u8>) {
