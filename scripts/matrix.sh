@@ -17,16 +17,23 @@ while (($#)); do
 done
 results=$results/$(basename "$0" .sh | sed 's/^run-//')_$(date -u +%Y%m%d_%H%M%S)
 
-# Without this the shell would die at once, and leave the run to clear up behind the prompt.
-trap 'stopped=1' INT TERM
+# The shell waits for the run to clear up. Ctrl-C reaches the run by itself, and SIGTERM is passed on.
+trap 'stopped=1' INT
+trap 'stopped=1; kill -TERM "${running-}" 2>/dev/null || true' TERM
 
 # point NAME FLAGS...
 point() {
-    local folder=$results/$1 status=0
+    local folder=$results/$1 status=0 log
     shift
     mkdir -p "$folder"
     echo "== $folder"
-    "$runner" run "$@" "${flags[@]}" --results-dir "$folder" 2>&1 | tee --ignore-interrupts "$folder/run.log" || status=$?
+    exec 3> >(tee --ignore-interrupts "$folder/run.log")
+    log=$!
+    "$runner" run "$@" "${flags[@]}" --results-dir "$folder" >&3 2>&1 &
+    running=$!
+    exec 3>&-
+    wait "$running" || status=$?
+    wait "$log" || true
     [[ $status != 130 && -z ${stopped-} ]] || exit 130
     ((status == 0)) || failed+=("$folder")
 }

@@ -55,7 +55,7 @@ fn read_up_to(path: &Path, limit: u64) -> Result<String> {
     let (name, bytes) = (path.display(), read_bytes(path, limit)?);
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "{name} is not UTF-8 text; save it as UTF-8");
-    Ok(text.replace("\r\n", "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Errors name the file and the line and, for an unknown key or choice, the nearest valid one.
@@ -72,6 +72,11 @@ pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T> {
         let source: String = text.lines().nth(line).unwrap_or_default().chars().take(160).collect();
         anyhow!("{file}:{}: {message}{hint}\n    {source}", line + 1)
     })
+}
+
+/// An error of [`parse_toml`] without the line that it quotes, for files that may hold credentials.
+pub fn without_quote(error: anyhow::Error) -> anyhow::Error {
+    anyhow!("{}", error.to_string().rsplit_once('\n').unwrap_or_default().0)
 }
 
 /// A clause to append to a message, or nothing if no choice is close.

@@ -143,7 +143,10 @@ impl Data {
     pub fn value(&self, variables: &Value) -> Result<Json> {
         Ok(match self {
             Self::Literal(value) => value.clone(),
-            Self::Template(source) => render(source, source, variables)?.into(),
+            // Its name shows in errors, so it is not the text, which may be secret. Rendering drops a last newline.
+            Self::Template(source) => {
+                (render("a template", source, variables)? + if source.ends_with('\n') { "\n" } else { "" }).into()
+            }
             Self::Typed(expression) => serde_json::to_value(expression.required(variables)?)?,
             Self::List(items) => items.iter().map(|item| item.value(variables)).collect::<Result<_>>()?,
             Self::Map(fields) => {

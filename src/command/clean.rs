@@ -9,12 +9,14 @@ use crate::runtime::{Docker, Native, Needs, Runtime, cache_dir};
 
 pub async fn clean(all: bool) -> Result<()> {
     let mut native = Native::new().await?;
-    let mut leftovers = native.claim(Needs::default()).await?.leftovers;
+    let mut leftovers = native.claim(Needs::default()).await?;
     leftovers += crate::fixture::remove_unfinished()?;
-    if let Ok(mut docker) = Docker::connect().await? {
+    let engine =
+        Docker::connect().await.inspect_err(|_| print("Left Docker alone, as it cannot be used; `doctor` says why"));
+    if let Ok(Ok(mut docker)) = engine {
         let claim = docker.claim(Needs::default()).await;
         docker.release().await?;
-        leftovers += claim?.leftovers;
+        leftovers += claim?;
         if all {
             print(format!("Removed {} images", docker.remove_own_images().await?));
         }

@@ -48,8 +48,8 @@ pub async fn doctor(venue: Venue) -> Result<bool> {
     };
     check_engine(&mut findings, &runtime.engine(), venue.runtime);
     match runtime.claim(Needs { work_dir, memory_limit: None }).await {
-        Ok(claim) => {
-            check_disk(&mut findings, &claim.storage);
+        Ok(_) => {
+            check_disk(&mut findings, &runtime.storage().await?);
             match runtime.accounting().await {
                 Ok(Cgroup::V1 { .. }) => findings.add(Verdict::Ok, "cgroups", "v1 counters can be read"),
                 Ok(Cgroup::V2(_)) => findings.add(Verdict::Ok, "cgroups", "v2 counters can be read"),

@@ -21,18 +21,20 @@ use crate::fixture::Posting;
 use crate::input::{WrongCall, wrong_call};
 use crate::progress::say;
 use crate::report::{html, terminal};
+use crate::runtime::Entry;
 use crate::scenario::Scenario;
 use crate::{artifact, reference, sidecar};
 
 const INTERRUPTED: u8 = 130;
 
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    match Cli::parse().command {
         // It must not have threads.
-        Command::Enter(entry) => entry.enter().map(|()| true),
-        command => return run_to_the_end(command),
-    };
-    exit_code(outcome)
+        Command::Enter(entry) => {
+            entry.enter().inspect_err(complain).map_or(Entry::FAILURE.into(), |()| ExitCode::SUCCESS)
+        }
+        command => run_to_the_end(command),
+    }
 }
 
 fn run_to_the_end(command: Command) -> ExitCode {
@@ -51,10 +53,14 @@ fn exit_code(outcome: Result<bool>) -> ExitCode {
     match outcome {
         Ok(succeeded) => ExitCode::from(u8::from(!succeeded)),
         Err(error) => {
-            say(format!("error: {error:#}"));
+            complain(&error);
             ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
         }
     }
+}
+
+fn complain(error: &anyhow::Error) {
+    say(format!("error: {error:#}"));
 }
 
 /// A second signal ends the program at once, and the next run clears up.

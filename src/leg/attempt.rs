@@ -13,6 +13,7 @@ use super::trace::Trace;
 use super::{Entry, Findings, Stage, boot, contract, record, validate};
 use crate::artifact::{Leg, Load, Phase, Status};
 use crate::runtime::{Exit, Sandbox};
+use crate::scenario::Expectation;
 
 /// A failed request is often the first sign of a crash, which the runtime reports a little later.
 const EXIT_DELAY: Duration = Duration::from_millis(500);
@@ -82,7 +83,7 @@ impl Attempt<'_> {
         let found = probe.hash(&places.complete_dir, fixture.expected_sizes()).await?;
         let (validation, verdict) = validate::validate(&fixture.expected, &found, hashing.elapsed().as_secs_f64());
         self.leg.validation = Some(validation);
-        if let Err(fault) = verdict {
+        if let Err(fault) = verdict.and_then(|()| self.judge_failure()) {
             return Err(self.full_disk().await.unwrap_or(fault));
         }
         self.judge_checks(race)?;
@@ -93,6 +94,15 @@ impl Attempt<'_> {
         }
         record::record_times(self.leg, race.clock.start, end, durable);
         Ok(())
+    }
+
+    /// A job that had to fail must have failed for its missing articles, and not for some other reason.
+    fn judge_failure(&self) -> Result<(), Fault> {
+        let had_to_fail = self.entry.fixture.blueprint.scenario.spec.expect == Expectation::Failure;
+        match self.leg.server.as_ref().is_some_and(|server| server.timeline.refused_requests == 0) && had_to_fail {
+            true => Err(Fault::failed("the client reported failure before it had met any missing article")),
+            false => Ok(()),
+        }
     }
 
     fn judge_checks(&mut self, race: &Race) -> Result<(), Fault> {

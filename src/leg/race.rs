@@ -95,11 +95,17 @@ impl Race {
                     return Err(wrong_ending(&job.name, watched.state.as_deref().unwrap_or_default(), ending));
                 }
             }
-            // Sizes that never come are for validation to explain.
-            let sizes = timeout(GRACE, rig.probe.await_sizes(&rig.places.complete_dir, fixture.expected_sizes())).await;
-            let late =
-                sizes.ok().transpose()?.and_then(|seen| Some(Interval { after: seen.missing_at?, by: seen.seen_at }));
-            Ok(late.unwrap_or(end))
+            Ok(
+                match timeout(GRACE, rig.probe.await_sizes(&rig.places.complete_dir, fixture.expected_sizes()))
+                    .await
+                    .ok()
+                    .transpose()?
+                {
+                    Some(seen) => seen.missing_at.map_or(end, |after| Interval { after, by: seen.seen_at }),
+                    // Validation will explain what is missing, or find that it came at the last moment.
+                    None => Interval { after: end.by, by: Instant::now() },
+                },
+            )
         };
         let over = CancellationToken::new();
         let watched = async {

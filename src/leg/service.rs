@@ -39,7 +39,7 @@ pub enum Target {
 pub enum Server {
     Given(Cluster),
     /// Nothing until it has been looked for.
-    Container(Option<Supply>),
+    Container(Option<Box<Supply>>),
 }
 
 impl Service {
@@ -48,8 +48,11 @@ impl Service {
         if let Target::Search { server: Server::Container(supply), .. } = &mut self.target {
             let image = std::env::var(IMAGE_VARIABLE).ok().filter(|image| !image.is_empty());
             let found = runtime.provide_image(image.as_deref().unwrap_or(PINNED_IMAGE)).await;
-            *supply =
-                Some(found.map_err(|error| format!("{error:#}; give --es-hosts, or an image in {IMAGE_VARIABLE}"))?);
+            *supply = Some(
+                found
+                    .map(Box::new)
+                    .map_err(|error| format!("{error:#}; give --es-hosts, or an image in {IMAGE_VARIABLE}"))?,
+            );
         }
         Ok(())
     }
@@ -69,7 +72,7 @@ impl Stage<'_> {
             }
             Target::Search { workload, duration, server: Server::Container(supply) } => {
                 let (mut sandbox, supply) =
-                    (self.runtime.sandbox(), supply.as_ref().expect("a leg with no image does not run"));
+                    (self.runtime.sandbox(), supply.as_deref().expect("a leg with no image does not run"));
                 let outcome =
                     self.search_in_container((workload, *duration), (supply, &mut *sandbox), leg, &trace).await;
                 self.tear_down(&mut *sandbox, &mut findings, &trace).await;
@@ -95,7 +98,7 @@ impl Stage<'_> {
         let prepared = trace
             .during(Phase::ConfigureServer, self.cancel.run_until_cancelled(workload.prepare(cluster, &Log::SILENT)));
         let Some(version) = prepared.await.transpose()? else { return Ok(()) };
-        let schedule = Schedule { duration, threads: 1, summary_every: None };
+        let schedule = Schedule { duration, threads: workload.job_count(), summary_every: None };
         let totals =
             trace.during(Phase::Load, workload.run(cluster, schedule, None, (self.cancel, &Log::SILENT))).await?;
         totals.settle(leg, format!("{version} at {place}"), &[]);

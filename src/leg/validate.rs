@@ -22,7 +22,10 @@ pub fn validate(expected: &[ExpectedFile], found: &[FoundFile], hash_s: f64) -> 
     let mut spare: Vec<_> = found.iter().map(Some).collect();
     let mut files: Vec<_> = (expected.iter())
         .map(|file| {
-            let index = unclaimed.get_mut(&(file.size, &file.sha256)).and_then(Vec::pop);
+            let index = unclaimed.get_mut(&(file.size, &file.sha256)).and_then(|copies| {
+                let rightly_named = copies.iter().position(|&index| has_name(&found[index].path, &file.name));
+                rightly_named.map(|place| copies.remove(place)).or_else(|| copies.pop())
+            });
             let found_as = index.and_then(|index| spare[index].take()).map(|found| found.path.clone());
             ValidatedFile { name: file.name.clone(), size_bytes: file.size, sha256: file.sha256.clone(), found_as }
         })
@@ -38,11 +41,15 @@ pub fn validate(expected: &[ExpectedFile], found: &[FoundFile], hash_s: f64) -> 
     (Validation { expected_files, matched_files: expected_files - unmatched, extra_files, hash_s, files }, verdict)
 }
 
+fn has_name(path: &str, name: &str) -> bool {
+    path.rsplit('/').next() == Some(name)
+}
+
 /// `files` are in the order of `expected`, since all were matched.
 fn check_names(expected: &[ExpectedFile], files: &[ValidatedFile]) -> Result<(), Fault> {
     for file in expected.iter().zip(files).filter(|(expected, _)| expected.must_keep_name).map(|(_, file)| file) {
         let path = file.found_as.as_deref().unwrap_or_default();
-        if path.rsplit('/').next() != Some(&file.name) {
+        if !has_name(path, &file.name) {
             return Err(Fault::failed(format!(
                 "the client reported success, but {path} did not get back its name, {}",
                 file.name
@@ -103,7 +110,7 @@ mod tests {
     #[test]
     fn a_name_counts_where_the_client_had_to_restore_it() {
         let expected = [ExpectedFile { must_keep_name: true, ..expected(&["a"]).remove(0) }];
-        assert!(validate(&expected, &[found("job/a.bin", Ok("a"))], 0.0).1.is_ok());
+        assert!(validate(&expected, &[found("job/7f3e", Ok("a")), found("job/a.bin", Ok("a"))], 0.0).1.is_ok());
         assert!(validate(&expected, &[found("job/7f3e", Ok("a"))], 0.0).1.unwrap_err().reason.contains("its name"));
     }
 

@@ -79,7 +79,8 @@ impl Watch<'_> {
         let api = self.rig.api.fork();
         let (encoded, decoded) = (self.fixture.nzb_bytes() as f64, self.fixture.posting.record.bytes as f64);
         loop {
-            sleep(self.sample_interval.max(CLIENT_INTERVAL)).await;
+            let must_see_it = self.fixture.blueprint.scenario.spec.check_api && !self.seen_in_queue.get();
+            sleep(if must_see_it { MOCK_INTERVAL } else { self.sample_interval.max(CLIENT_INTERVAL) }).await;
             let progress = api.progress(Key::Right).await.ok();
             let progress = progress.as_ref();
             self.seen_in_queue.update(|seen| seen || progress.is_some_and(|progress| progress.queued_jobs > 0));

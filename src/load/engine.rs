@@ -8,12 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::LocalSet;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::effort::Effort;
 use super::queue::Queue;
 use super::tally::{Kind, Tally};
 use super::timer::Timer;
@@ -70,10 +70,13 @@ pub struct Totals {
     pub(super) plan: Plan,
     pub(super) tally: Tally,
     pub(super) seconds: f64,
+    /// What rates are taken over: the run as planned, or until its last success. Waiting for a
+    /// request that hangs at the end must not thin them out.
+    pub(super) window_s: f64,
     pub(super) timeline: Vec<LoadPoint>,
     pub(super) set_up_errors: Vec<String>,
     /// Each thread's.
-    pub(super) cpu_s: Vec<f64>,
+    pub(super) efforts: Vec<Effort>,
     pub(super) interrupted: bool,
 }
 
@@ -102,10 +105,10 @@ pub async fn run<W: Worker>(
             report: report.clone(),
             started: started.clone(),
         };
-        let (make, (done, cpu_s)) = (make.clone(), oneshot::channel());
+        let (make, (done, efforts)) = (make.clone(), oneshot::channel());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         desks.push(crew.desk.clone());
-        threads.push(cpu_s);
+        threads.push(efforts);
         std::thread::Builder::new()
             .name("load".to_owned())
             .spawn(move || done.send(LocalSet::new().block_on(&runtime, crew.work(&*make))))?;
@@ -130,22 +133,22 @@ pub async fn run<W: Worker>(
 
     let mut collector = Collector { desks, course: &course, plan: &plan, notify, state: State::default() };
     let finished = async {
-        let cpu_s = join_all(threads).await.into_iter().collect::<Result<Vec<_>, _>>();
+        let efforts = join_all(threads).await.into_iter().collect::<Result<Vec<_>, _>>();
         // The last request may have been due well before the end.
         if workers > 0 && !course.budget.is_spent() && course.horizon().is_finite() {
             cancel
                 .run_until_cancelled(sleep(Duration::from_secs_f64((course.horizon() - course.now()).max(0.0))))
                 .await;
         }
-        cpu_s
+        efforts
     };
-    let cpu_s = tokio::select! {
-        cpu_s = finished => cpu_s.context("a load thread failed")?,
+    let efforts = tokio::select! {
+        efforts = finished => efforts.context("a load thread failed")?,
         never = collector.keep_up() => match never {},
         never = end(&course, &plan, cancel) => match never {},
     };
-    let (tally, timeline, seconds) = collector.finish();
-    Ok(Totals { plan, tally, seconds, timeline, set_up_errors, cpu_s, interrupted: cancel.is_cancelled() })
+    let (tally, timeline, seconds, window_s) = collector.finish();
+    Ok(Totals { plan, tally, seconds, window_s, timeline, set_up_errors, efforts, interrupted: cancel.is_cancelled() })
 }
 
 async fn end(course: &Course, plan: &Plan, cancel: &CancellationToken) -> std::convert::Infallible {
@@ -170,8 +173,8 @@ struct Crew {
 }
 
 impl Crew {
-    /// Returns the CPU time that the timed part took.
-    async fn work<W: Worker>(mut self, make: &impl Fn(usize, usize) -> W) -> f64 {
+    /// Returns what the timed part took.
+    async fn work<W: Worker>(mut self, make: &impl Fn(usize, usize) -> W) -> Effort {
         let timer = Timer::start();
         let seat = async |&(number, (job, turn)): &(usize, (usize, usize))| {
             let seated = self.seat(make(job, number), &self.jobs[job], turn, &timer).await;
@@ -179,21 +182,20 @@ impl Crew {
         };
         let seats = tokio::select! {
             seats = join_all(self.places.iter().map(seat)) => seats,
-            () = self.report.closed() => return 0.0,
+            () = self.report.closed() => return Effort::default(),
         };
         drop(self.report);
         let Ok(Some(course)) = self.started.wait_for(Option::is_some).await.map(|course| course.clone()) else {
-            return 0.0;
+            return Effort::default();
         };
 
-        let cpu = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
-        let before = cpu();
+        let before = Effort::of_this_thread();
         for worker in
             join_all(seats.into_iter().flatten().map(|seat| tokio::task::spawn_local(seat.work(course.clone())))).await
         {
             worker.expect("a worker does not panic");
         }
-        (cpu() - before).as_secs_f64()
+        Effort::of_this_thread().since(before)
     }
 
     async fn seat<W: Worker>(
@@ -289,12 +291,23 @@ impl<N: FnMut(Event)> Collector<'_, N> {
         self.state.interval_from_s = now;
     }
 
-    fn finish(mut self) -> (Tally, Vec<LoadPoint>, f64) {
+    fn finish(mut self) -> (Tally, Vec<LoadPoint>, f64, f64) {
         let now = self.collect();
-        self.state.interval.never_sent =
-            self.desks.iter().map(|desk| desk.open().queues.iter().map(Queue::len).sum::<u64>()).sum();
+        for desk in &self.desks {
+            for queue in &mut desk.open().queues {
+                std::iter::from_fn(|| queue.pop()).for_each(|due| self.state.interval.never_sent.record(now - due));
+            }
+        }
+        let State { total, interval, .. } = &self.state;
+        let planned_s = match self.plan.jobs.iter().map(|job| job.rate).sum::<Option<f64>>() {
+            Some(rate) if self.course.budget.is_spent() => {
+                (total.enqueued + total.dropped + interval.enqueued + interval.dropped) as f64 / rate
+            }
+            _ => self.course.horizon().min(now),
+        };
+        let window_s = planned_s.max(total.last_success_s).max(interval.last_success_s);
         self.end_point(now);
-        self.end_interval(now, true);
-        (self.state.total, self.state.timeline, now)
+        self.end_interval(window_s.max(self.state.interval_from_s + 1e-3), true);
+        (self.state.total, self.state.timeline, now, window_s)
     }
 }

@@ -1,5 +1,6 @@
 //! One load engine, with an HTTP and an Elasticsearch generator on top.
 
+mod effort;
 pub mod elastic;
 mod engine;
 pub mod http;

@@ -70,8 +70,8 @@ impl Queue {
         self.waiting.pop_front().map(|number| self.due(number))
     }
 
-    pub fn len(&self) -> u64 {
-        self.waiting.len() as u64
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
     }
 }
 

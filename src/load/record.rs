@@ -34,7 +34,7 @@ pub(super) fn counts(tally: &Tally) -> LoadCounts {
         succeeded: tally.count(Kind::is_success),
         failed: tally.count(|kind| matches!(kind, Kind::Failed(_))) - in_flight,
         dropped: tally.dropped,
-        unfinished: in_flight + tally.never_sent,
+        unfinished: in_flight + tally.never_sent.count(),
     }
 }
 
@@ -50,12 +50,12 @@ fn curve(latency: &Times) -> Vec<(f64, f64)> {
 
 impl Totals {
     pub fn record(&self, target: String, thresholds: &[Threshold]) -> Load {
-        let Self { plan, tally, seconds, .. } = self;
+        let Self { plan, tally, seconds, window_s, .. } = self;
         let (headline, counts, mut histogram) = (tally.headline(), counts(tally), Vec::new());
         V2DeflateSerializer::new()
             .serialize(&headline.latency.histogram, &mut histogram)
             .expect("a Vec takes any write");
-        let (success_rate, (accepted, rejected)) = (counts.succeeded as f64 / seconds, tally.documents);
+        let (success_rate, (accepted, rejected)) = (counts.succeeded as f64 / window_s, tally.documents);
 
         let mut groups: Vec<_> = tally.groups.iter().collect();
         groups.sort_by_key(|((series, kind), _)| (*series, !kind.is_success(), kind.to_string()));
@@ -83,11 +83,11 @@ impl Totals {
             latency_histogram: BASE64_STANDARD.encode(histogram),
             latency_curve: curve(&headline.latency),
             send_delay: spread(&tally.send_delay),
-            generator_cpu_s: self.cpu_s.iter().sum(),
+            generator_cpu_s: self.efforts.iter().map(|effort| effort.cpu_s).sum(),
             documents: (accepted + rejected > 0).then(|| Documents {
                 accepted,
                 rejected,
-                accepted_rate: accepted as f64 / seconds,
+                accepted_rate: accepted as f64 / window_s,
             }),
             outcomes: outcomes.collect(),
             timeline: self.timeline.clone(),
@@ -97,11 +97,12 @@ impl Totals {
 
     pub fn flags(&self) -> Vec<Flag> {
         let (tally, counts) = (&self.tally, counts(&self.tally));
-        let busiest = self.cpu_s.iter().copied().fold(0.0, f64::max) / self.seconds;
+        let busiest =
+            self.efforts.iter().map(|effort| effort.cpu_s + effort.starved_s).fold(0.0, f64::max) / self.window_s;
         let late_s = tally.send_delay.percentile_s(90.0).filter(|&late_s| late_s > LATE_S);
         let limit = match late_s {
             _ if busiest > BUSY_SHARE => Some(format!(
-                "a thread was busy {:.0}% of the time; use more threads or machines",
+                "a thread was running, or waiting for a core, {:.0}% of the time; use more threads or machines",
                 100.0 * busiest.min(1.0)
             )),
             _ if tally.count(|kind| kind == Kind::Failed(Cause::LocalLimit)) > 0 => {
@@ -112,10 +113,11 @@ impl Totals {
             }
             None => None,
         };
-        let is_behind = limit.is_none() && (counts.dropped > 0 || tally.queued_behind > counts.scheduled / 10);
+        let queued = tally.queued_behind + tally.never_sent.count();
+        let is_behind = limit.is_none() && (counts.dropped > 0 || queued > counts.scheduled / 10);
         let behind = format!(
             "the server's replies held the workers up: {} of {} requests had to queue, and {} were dropped",
-            tally.queued_behind, counts.scheduled, counts.dropped
+            queued, counts.scheduled, counts.dropped
         );
         let errors = format!("{} of {} requests ended in an error", counts.errors(), counts.scheduled);
         let flags = [

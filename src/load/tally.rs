@@ -137,8 +137,10 @@ pub struct Tally {
     pub groups: Vec<((usize, Kind), Group)>,
     pub enqueued: u64,
     pub dropped: u64,
-    /// Still in a queue at the end.
-    pub never_sent: u64,
+    /// How long those had waited that were still in a queue at the end.
+    pub never_sent: Times,
+    /// Since the run's start.
+    pub last_success_s: f64,
     /// How late a worker that had been idle sent its request: the generator's own error.
     pub send_delay: Times,
     /// Requests that had to wait for their worker's last one.
@@ -170,7 +172,8 @@ impl Tally {
         other.groups.iter().for_each(|(key, group)| self.group(*key).add(group));
         self.enqueued += other.enqueued;
         self.dropped += other.dropped;
-        self.never_sent += other.never_sent;
+        self.never_sent.add(&other.never_sent);
+        self.last_success_s = self.last_success_s.max(other.last_success_s);
         self.send_delay.add(&other.send_delay);
         self.queued_behind += other.queued_behind;
         self.documents = (self.documents.0 + other.documents.0, self.documents.1 + other.documents.1);
@@ -190,7 +193,9 @@ impl Tally {
     }
 
     pub fn headline(&self) -> Group {
-        self.merged(|_, kind| kind.counts_for_latency())
+        let mut headline = self.merged(|_, kind| kind.counts_for_latency());
+        headline.latency.add(&self.never_sent);
+        headline
     }
 }
 

@@ -7,11 +7,13 @@ use crate::artifact::{LoadCounts, ThresholdResult};
 
 const FORMS: &str = "write it as p99>200ms, mean>=1s, max>5s, errors>1%, dropped>0 or rate<500";
 
+type Comparison = fn(&f64, &f64) -> bool;
+
 #[derive(Clone, Debug)]
 pub struct Threshold {
     rule: String,
     figure: Figure,
-    holds: fn(&f64, &f64) -> bool,
+    holds: Comparison,
     limit: f64,
 }
 
@@ -29,8 +31,7 @@ impl FromStr for Threshold {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let rule: String = text.split_whitespace().collect::<String>().to_lowercase();
-        let comparisons: [(&str, fn(&f64, &f64) -> bool); 4] =
-            [(">=", f64::ge), ("<=", f64::le), (">", f64::gt), ("<", f64::lt)];
+        let comparisons: [(&str, Comparison); 4] = [(">=", f64::ge), ("<=", f64::le), (">", f64::gt), ("<", f64::lt)];
         let ((name, limit), holds) =
             comparisons.iter().find_map(|(sign, holds)| Some((rule.split_once(sign)?, *holds))).ok_or(FORMS)?;
         let as_percent = limit.ends_with('%');

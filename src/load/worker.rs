@@ -17,6 +17,7 @@ use super::wire::{Cause, Failure};
 
 /// How long after the end a request that was due before it may still be sent.
 const LAST_CALL_S: f64 = 1.0;
+const LEAST_LEAD_S: f64 = 0.5;
 /// Keeps a closed loop from spinning on a server that is down.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 
@@ -115,8 +116,12 @@ impl<W: Worker> Seat<W> {
 
     async fn repeat(&mut self, course: &Course, in_flight: &mut Option<Departure>) {
         let mut alarm = pin!(sleep(Duration::ZERO));
+        let mut lead_s = LEAST_LEAD_S;
         loop {
+            self.rest(course, lead_s).await;
+            let began_s = course.now();
             let limit = self.worker.prepare();
+            lead_s = LEAST_LEAD_S + 2.0 * (course.now() - began_s);
             let Some(departure) = self.await_turn(course).await else { return };
             *in_flight = Some(departure);
             let deadline = course.start + Duration::from_secs_f64(departure.1) + limit;
@@ -136,6 +141,19 @@ impl<W: Worker> Seat<W> {
                 Kind::Local | Kind::Failed(_) => tokio::task::yield_now().await,
                 _ => {}
             }
+        }
+    }
+
+    /// Until shortly before the next request is due, so that what goes into it is not stale.
+    async fn rest(&self, course: &Course, lead_s: f64) {
+        let Some(pace) = &self.pace else { return };
+        let next_due = Some(&self.desk.open().queues[pace.queue])
+            .filter(|queue| queue.is_empty())
+            .and_then(|queue| queue.next_due(course.horizon()));
+        if let Some(rest_s) =
+            next_due.map(|due| due - lead_s - course.now()).filter(|&rest_s| rest_s > 0.0 && !course.budget.is_spent())
+        {
+            course.closing.run_until_cancelled(sleep(Duration::from_secs_f64(rest_s))).await;
         }
     }
 
@@ -182,7 +200,11 @@ impl<W: Worker> Seat<W> {
         let timing = Timing { latency_s: now - due, service_s: now - left };
         let outcome = self.worker.conclude(sent, timing);
         let kind = outcome.kind;
-        self.desk.open().tally.record(outcome, timing);
+        let tally = &mut self.desk.open().tally;
+        tally.record(outcome, timing);
+        if kind.is_success() {
+            tally.last_success_s = now;
+        }
         kind
     }
 }

@@ -59,14 +59,14 @@ pub async fn run(request: Request, cancel: &CancellationToken) -> Result<Option<
 async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &CancellationToken) -> Result<Option<Outcome>> {
     let Request { mut arguments, entrants, blueprints, mut services, print_trace, results_dir, stop_at_fault, .. } =
         request;
-    let claim = runtime
+    let leftovers = runtime
         .claim(Needs { work_dir: arguments.work_dir.clone(), memory_limit: arguments.memory_limit_bytes })
         .await?;
     say(format!("Runtime: {}", runtime.engine()));
-    if claim.leftovers > 0 {
-        say(format!("Removed {} leftovers of a run that was killed", claim.leftovers));
+    if leftovers > 0 {
+        say(format!("Removed {leftovers} leftovers of a run that was killed"));
     }
-    check_disk(&blueprints, &claim.storage)?;
+    check_disk(&blueprints, &runtime.storage().await?)?;
 
     let find_servers = async { Ok(join_all(services.iter_mut().map(|service| service.provide(runtime))).await) };
     let prepare =
@@ -80,9 +80,13 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
             Err(reason) => say(format!("warning: the legs of {} will be errors: {reason}", blueprint.scenario.name)),
         }
     }
+    // The fixtures may have gone onto the same disk.
+    let storage = runtime.storage().await?;
+    check_disk(&blueprints, &storage)?;
+
     arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
     let plan = plan::legs(&arguments, &field.presence(), services.len());
-    let host = Host::current(Some(claim.storage), Some(runtime.engine()))?;
+    let host = Host::current(Some(storage), Some(runtime.engine()))?;
     let cast =
         Cast { field: &field, blueprints: &blueprints, fixtures: &fixtures, services: &services, servers: &servers };
     let mut ledger = Ledger::open(&arguments, host, &cast, &plan, results_dir.as_deref())?;

@@ -40,12 +40,6 @@ pub struct Needs {
     pub memory_limit: Option<u64>,
 }
 
-pub struct Claim {
-    pub storage: Storage,
-    /// How many things dead runs had left behind.
-    pub leftovers: usize,
-}
-
 /// What a client runs from.
 pub struct Supply {
     pub source: Source,
@@ -59,8 +53,11 @@ pub struct Supply {
 pub trait Runtime {
     fn engine(&self) -> Engine;
 
-    /// Refuses if another run is going on, and clears away what dead ones left.
-    async fn claim(&mut self, needs: Needs) -> Result<Claim>;
+    /// Refuses if another run is going on, and clears away what dead ones left. Returns how much that was.
+    async fn claim(&mut self, needs: Needs) -> Result<usize>;
+
+    /// The disk that downloads go to, as it is now.
+    async fn storage(&self) -> Result<Storage>;
 
     /// A cgroup like those that clients will get, or why their counters cannot be read, with a fix.
     async fn accounting(&self) -> Result<Cgroup>;

@@ -182,8 +182,9 @@ fn records_have_rankins_format_and_hosts_take_turns() {
 
 #[test]
 fn a_failed_bulk_request_is_recorded_once_and_its_documents_are_not_counted() {
+    type Respond = fn(&str) -> Answer;
     let some = r#"{"errors":true,"items":[{"index":{"status":201}},{"index":{"status":429,"error":{"type":"full"}}}]}"#;
-    let answers: [(fn(&str) -> Answer, _, _); 3] = [
+    let answers: [(Respond, _, _); 3] = [
         (|items| Answer::Json(200, items.into()), "EVENT_ERROR", 1),
         (|_| Answer::Json(503, String::new()), "REQUEST_ERROR", 0),
         (|_| Answer::Never, "REQUEST_ERROR", 0),

@@ -143,6 +143,22 @@ fn a_server_that_never_answers_fills_the_queue_and_the_rest_is_dropped() {
 }
 
 #[test]
+fn a_stall_that_lasts_to_the_end_counts_for_every_request_and_does_not_thin_out_the_rate() {
+    let answered = std::sync::atomic::AtomicU32::new(0);
+    let stub = Stub::start(move |_| match answered.fetch_add(1, std::sync::atomic::Ordering::Relaxed) {
+        ..150 => Answer::Json(200, String::new()),
+        _ => Answer::Never,
+    });
+    let bench = Bench::native();
+    bench
+        .call(&format!("http {} -r 1 -n 50 --duration 4s --fail-if p90>1s", stub.address))
+        .exits(1)
+        .says("p90>1s holds");
+    let load = balanced(bench.load());
+    assert_eq!((load.counts.unfinished, load.success_rate), (50, 37.5));
+}
+
+#[test]
 fn ctrl_c_prints_and_stores_the_totals() {
     let (bench, stub) = (Bench::native(), always(200));
     let run = bench.start(&format!("http {}", stub.address));
@@ -279,6 +295,8 @@ fn a_wrong_call_is_refused_before_any_request() {
     ] {
         bench.call(&format!("http {} {flags}", stub.address)).exits(2).says(cause);
     }
+    bench.write("w.toml", "format_version = 1\nrequests = [{ path = '/', bdy = 's3cret' }]");
+    assert!(!bench.call(&format!("http {} --worker w.toml", stub.address)).exits(2).text.contains("s3cret"));
     bench.call("http ftp://localhost").exits(2).says("http://");
     assert!(stub.requests("").is_empty() && !bench.path("results").exists());
 }

@@ -68,6 +68,17 @@ fn an_admitted_failure_quotes_the_client() {
 }
 
 #[test]
+fn giving_up_without_trying_does_not_pass_a_job_that_has_to_fail() {
+    assert_rejected(
+        &Bench::native(),
+        "gives-up",
+        "--scenarios unrepairable",
+        Status::Failed,
+        "before it had met any missing article",
+    );
+}
+
+#[test]
 fn bytes_written_after_success_was_reported_do_not_count() {
     assert_rejected(&Bench::native(), "late-write", "", Status::Failed, "wrong SHA-256");
 }

@@ -101,12 +101,10 @@ fn every_driver_works_against_opensearch() {
     );
     run("job.json", "").exits(1).says("search_error");
 
-    let mut files = include_str!("../../docs/drivers.md").split("<!-- ").skip(1);
-    files
-        .try_for_each(|part| {
-            Some(bench.write(part.split_once(" -->")?.0, part.split("```").nth(1)?.split_once('\n')?.1))
-        })
-        .unwrap();
+    for part in include_str!("../../docs/drivers.md").split("<!-- ").skip(1) {
+        let (name, block) = (part.split_once(" -->").unwrap().0, part.split("```").nth(1).unwrap());
+        bench.write(name, block.split_once('\n').unwrap().1);
+    }
     run("orders.json", "--driver-path drivers -r own --fail-if errors>0").exits(0);
     assert_eq!(bench.load().documents.unwrap().accepted, server.count("orders"));
     assert!(records(&bench, "results/rankin_own.detail").iter().any(|record| record["result"]["customer"].is_string()));

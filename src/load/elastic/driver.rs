@@ -118,7 +118,7 @@ impl Driver {
 
     fn load(name: &str, folder: &Path, read: impl Fn(&str) -> Result<String> + Send + Sync + 'static) -> Result<Self> {
         let main = folder.join(MAIN_FILE).display().to_string();
-        let spec: Spec = input::parse_toml(&main, &read(MAIN_FILE)?)?;
+        let spec: Spec = input::parse_toml(&main, &read(MAIN_FILE)?).map_err(input::without_quote)?;
         spec.check().context(main)?;
 
         let wrong = |message: String| Error::new(ErrorKind::InvalidOperation, message);

@@ -91,6 +91,10 @@ impl Workload {
         })
     }
 
+    pub fn job_count(&self) -> usize {
+        self.jobs.len()
+    }
+
     fn operations(&self) -> impl Iterator<Item = &Operation> {
         self.jobs.iter().flat_map(|job| &job.operations)
     }

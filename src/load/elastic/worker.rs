@@ -177,7 +177,7 @@ impl Worker for ElasticWorker {
         match &operation.batch {
             _ if self.problem.is_some() => return Ok(()),
             Some(batch) if batch.outputs.is_some() => {
-                return self.generate(batch).map_err(|error| Failure::because(Cause::LocalLimit, error));
+                return self.generate(batch).map_err(|error| Failure::because(Cause::Output, error));
             }
             None if requests.is_empty() => return Ok(()),
             _ => self.exchange().await?,

@@ -117,7 +117,7 @@ impl HttpLoad {
             Event::Interval { tally, seconds, .. } => statistics::log(log, "Partial", live, tally, seconds),
         };
         let totals = engine::run(plan, make, cancel, notify).await?;
-        statistics::log(log, "Global", live, &totals.tally, totals.seconds);
+        statistics::log(log, "Global", live, &totals.tally, totals.window_s);
         Ok(totals)
     }
 }

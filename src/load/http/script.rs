@@ -43,7 +43,7 @@ impl Script {
             Some((_, text)) => (*text).to_owned(),
             None => input::read_text(Path::new(name))?,
         };
-        let File { values, setup, requests, .. } = input::parse_toml(name, &text)?;
+        let File { values, setup, requests, .. } = input::parse_toml(name, &text).map_err(input::without_quote)?;
         let weights = Weights::new(requests.iter().map(|request| request.weight.unwrap_or(1.0)).collect());
         let weights = weights.with_context(|| format!("{name}: [[requests]]"))?;
         let short_name = Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned();

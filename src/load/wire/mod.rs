@@ -23,6 +23,8 @@ pub enum Cause {
     LocalLimit,
     /// The request could not be made from its template.
     Template,
+    /// An operation that only generates could not write its file.
+    Output,
     /// It was still in flight when the run ended.
     Unfinished,
 }

@@ -135,6 +135,7 @@ impl Docker {
             "this machine is {ours} and the engine {theirs}; run nntp-bench from the image that its Dockerfile builds"
         );
         let key = bundle.key()?;
+        self.images_in_use.borrow_mut().push(kind.reference(&key));
         if let Some(found) = self.find_image(&kind.reference(&key)).await? {
             return Ok(found);
         }
@@ -154,6 +155,7 @@ impl Docker {
 
     /// Returns how many went.
     pub async fn remove_own_images(&self) -> Result<usize> {
+        self.images_in_use.take();
         self.remove_images(KIND_LABEL, 0).await
     }
 
@@ -164,7 +166,9 @@ impl Docker {
         let mut removed = 0;
         for image in images.iter().skip(keep_newest) {
             // A user's image that was built on ours inherits the label, and is told by its name.
-            for name in image.repo_tags.iter().filter(|name| name.starts_with("nntp-bench/")) {
+            let is_spare =
+                |name: &&String| name.starts_with("nntp-bench/") && !self.images_in_use.borrow().contains(name);
+            for name in image.repo_tags.iter().filter(is_spare) {
                 removed += usize::from(self.remove_image(name).await);
             }
         }

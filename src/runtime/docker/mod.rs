@@ -11,6 +11,7 @@ mod share;
 mod supply;
 mod sweep;
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -22,8 +23,8 @@ use bollard::errors::Error;
 use bollard::models::{HostConfig, SystemInfo};
 use tokio::sync::OnceCell;
 
-use super::{Claim, Needs, Runtime, Sandbox, Supply};
-use crate::artifact::Engine;
+use super::{Needs, Runtime, Sandbox, Supply};
+use crate::artifact::{Engine, Storage};
 use crate::client::Entrant;
 use crate::profiler::Cgroup;
 use crate::sidecar::ProbeSidecar;
@@ -42,6 +43,8 @@ pub struct Docker {
     run_id: String,
     needs: Needs,
     helper_image: OnceCell<String>,
+    /// These have no container yet to keep them from being pruned.
+    images_in_use: RefCell<Vec<String>>,
     /// What gives the mock the shared files.
     shared: HostConfig,
     /// The sidecar that holds the lock, from `claim` to `release`.
@@ -65,6 +68,7 @@ impl Docker {
                     run_id,
                     needs: Needs::default(),
                     helper_image,
+                    images_in_use: RefCell::default(),
                     shared: HostConfig::default(),
                     keeper: None,
                 }));
@@ -118,7 +122,7 @@ impl Runtime for Docker {
         }
     }
 
-    async fn claim(&mut self, needs: Needs) -> Result<Claim> {
+    async fn claim(&mut self, needs: Needs) -> Result<usize> {
         if let Some(limit) = needs.memory_limit {
             ensure!(limit >= MIN_MEMORY_LIMIT, "Docker takes no --memory-limit under 6 MiB");
             ensure!(
@@ -128,8 +132,11 @@ impl Runtime for Docker {
         }
         self.needs = needs;
         self.keeper = Some(self.lock().await?);
-        let leftovers = self.sweep(RUN_LABEL).await?;
-        Ok(Claim { storage: self.keeper()?.storage(lock::DISK.as_ref()).await?, leftovers })
+        self.sweep(RUN_LABEL).await
+    }
+
+    async fn storage(&self) -> Result<Storage> {
+        self.keeper()?.storage(lock::DISK.as_ref()).await
     }
 
     async fn accounting(&self) -> Result<Cgroup> {

@@ -39,6 +39,9 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The exit code that says that the process never ran, as with `env` and `docker run`.
+    pub const FAILURE: u8 = 125;
+
     pub(super) fn new(network: Option<Network>, cgroup: Option<&Cgroup>) -> Self {
         Self {
             new_network: matches!(network, Some(Network::New)),

@@ -12,8 +12,8 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 
 use super::helpers::{describe_helpers, find_first};
-use super::{Claim, Needs, OWN_PROGRAM, Runtime, Sandbox, Supply, cache_dir, describe_program};
-use crate::artifact::{Engine, Origin, Source};
+use super::{Needs, OWN_PROGRAM, Runtime, Sandbox, Supply, cache_dir, describe_program};
+use crate::artifact::{Engine, Origin, Source, Storage};
 use crate::client::{Choice, Entrant};
 use crate::profiler::Cgroup;
 pub use enter::Entry;
@@ -74,7 +74,7 @@ impl Runtime for Native {
         Engine::Native { not_isolated: network.into_iter().chain(cgroup).collect() }
     }
 
-    async fn claim(&mut self, needs: Needs) -> Result<Claim> {
+    async fn claim(&mut self, needs: Needs) -> Result<usize> {
         let parent = needs.work_dir.map_or_else(cache_dir, Ok)?;
         fs::create_dir_all(&parent)
             .with_context(|| format!("cannot make {}; choose a folder with --work-dir", parent.display()))?;
@@ -94,7 +94,13 @@ impl Runtime for Native {
             limited
                 .context("--memory-limit cannot be enforced here; use Docker, run as root, or leave the flag out")?;
         }
-        Ok(Claim { storage: crate::probe::describe_storage(&parent)?, leftovers })
+        Ok(leftovers)
+    }
+
+    async fn storage(&self) -> Result<Storage> {
+        Ok(crate::probe::describe_storage(
+            self.belongings().folder.parent().context("the leg's folder has no parent")?,
+        )?)
     }
 
     async fn accounting(&self) -> Result<Cgroup> {

@@ -160,6 +160,10 @@ impl Sandbox for Processes<'_> {
 
     async fn exit(&self) -> Result<Exit> {
         let status = self.client.as_ref().context("no client was started")?.child.lock().await.wait().await?;
+        ensure!(
+            status.code() != Some(Entry::FAILURE.into()),
+            "the client could not be started; its log in the report says why"
+        );
         let kills = self.native.cgroup.as_ref().ok().and_then(|group| group.oom_kills().ok());
         Ok(Exit { code: exit_code(status), out_of_memory: kills.is_some_and(|kills| kills > 0) })
     }

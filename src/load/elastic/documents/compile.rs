@@ -187,7 +187,14 @@ impl<'a> Compiler<'a> {
         let (name, column) = reference.split_once('.').map_or((reference, None), |(name, column)| (name, Some(column)));
         let node = match (self.named_draw(name)?, column) {
             (Named::BeingCompiled, _) => bail!("`{name}` depends on itself"),
-            (Named::Row(draw, choice), _) => Node::Cell(draw, self.cells(&choice, column)?.into()),
+            (Named::Row(draw, choice), _) => match self.cells(&choice, column)? {
+                cells if cells.iter().all(|cell| matches!(cell, Node::Literal(_))) => Node::Cell(draw, cells.into()),
+                // A cell with a generator in it is drawn only once, too.
+                cells => {
+                    self.draws.push(Draw::Value(Node::Cell(draw, cells.into())));
+                    Node::Value(self.draws.len() - 1)
+                }
+            },
             (Named::Value(draw) | Named::Time(draw), None) => Node::Value(draw),
             (Named::Time(draw), Some("day")) => Node::TimeForm(draw, Form::Day),
             (Named::Time(draw), Some("log")) => Node::TimeForm(draw, Form::Log),

@@ -133,9 +133,8 @@ mod tests {
     #[test]
     fn a_row_is_drawn_once_by_its_weight_and_a_missing_cell_leaves_its_field_out() {
         let rows = json!([{"name": "a", "size": {"$integer": [1, 9]}, "factor": 40}, {"name": "b", "size": 0}]);
-        let draws = json!({"row": {"$one_of": rows, "weights": [1, 3]}, "size": "${row.size}"});
-        let fields =
-            json!({"memory": {"$product": ["${size}", "${row.factor}"]}, "name": "${row.name}", "size": "${size}"});
+        let draws = json!({"row": {"$one_of": rows, "weights": [1, 3]}});
+        let fields = json!({"memory": {"$product": ["${row.size}", "${row.factor}"]}, "name": "${row.name}", "size": "${row.size}"});
         let (a, b): (Vec<_>, Vec<_>) =
             generate(draws, fields, 4000).unwrap().into_iter().partition(|document| document["name"] == "a");
         assert!(
