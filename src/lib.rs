@@ -11,7 +11,7 @@ mod input;
 mod leg;
 mod load;
 mod plan;
-mod probe;
+pub mod probe;
 mod profiler;
 mod progress;
 pub mod reference;

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
+use crate::command::Section;
 use crate::noise;
 use crate::pool::{Pool, Window};
 use crate::post::{GROUP, POSTED_AT, POSTER, PostedFile};
@@ -17,6 +18,10 @@ pub struct Frame {
 }
 
 impl Frame {
+    pub fn line(text: &str) -> Self {
+        Self { before: format!("{text}\r\n").into_bytes(), ..Self::default() }
+    }
+
     pub fn clear(&mut self) {
         self.before.clear();
         self.stored = 0..0;
@@ -28,7 +33,35 @@ impl Frame {
     }
 }
 
-pub fn write_headers(file: &PostedFile, part: u32, out: &mut Vec<u8>) -> io::Result<()> {
+/// The reply to a request for `part`. Its body is that of `content`, which only a fault makes another part.
+pub fn write_reply(
+    pool: &Pool,
+    (section, number): (Section, u64),
+    file: &PostedFile,
+    (part, content): (u32, u32),
+    frame: &mut Frame,
+) -> io::Result<()> {
+    let code = match section {
+        Section::Whole => 220,
+        Section::Head => 221,
+        Section::Body => 222,
+        Section::Nothing => 223,
+    };
+    write!(frame.before, "{code} {number} <{}>\r\n", file.message_id(part))?;
+    match section {
+        Section::Nothing => return Ok(()),
+        Section::Head => write_headers(file, part, &mut frame.before)?,
+        Section::Body => write_body(pool, file, content, frame)?,
+        Section::Whole => {
+            write_headers(file, part, &mut frame.before)?;
+            frame.before.write_all(b"\r\n")?;
+            write_body(pool, file, content, frame)?;
+        }
+    }
+    frame.after.write_all(b".\r\n")
+}
+
+fn write_headers(file: &PostedFile, part: u32, out: &mut Vec<u8>) -> io::Result<()> {
     write!(
         out,
         "Path: nntp-bench!not-for-mail\r\nFrom: {POSTER}\r\nNewsgroups: {GROUP}\r\n\

@@ -38,6 +38,18 @@ impl Catalog {
         self.articles
     }
 
+    /// Counts from 0, over all files.
+    pub fn index(&self, place: Place) -> usize {
+        self.articles_before[place.file] as usize + place.part as usize - 1
+    }
+
+    /// Of the articles that the server has.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        let listed = self.files.iter().enumerate();
+        let places = listed.flat_map(|(file, posted)| (1..=posted.parts()).map(move |part| Place { file, part }));
+        places.filter_map(|place| self.if_present(place))
+    }
+
     pub fn by_id(&self, id: &str) -> Option<Place> {
         let MessageId { key, part } = MessageId::parse(id)?;
         self.if_present(Place { file: *self.by_key.get(&key)?, part })

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use nntp_mock::standalone::{Options, serve, stop_signal};
+use nntp_mock::standalone::{Offer, Options, serve, stop_signal};
 use nntp_mock::{DEFAULT_ARTICLE_SIZE, Post, size};
 
 /// Writes NZBs of random files, then serves their articles until stopped.
@@ -21,7 +21,7 @@ struct Arguments {
     /// Decoded bytes per article
     #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_ARTICLE_SIZE)]
     article_size: u32,
-    /// Chooses the payloads
+    /// Chooses the payloads and the faults
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
@@ -32,10 +32,6 @@ async fn main() -> Result<ExitCode> {
     let posts = (1..=jobs)
         .map(|job| Post::single(seed, &format!("job-{job}"), size.get(), article_size))
         .collect::<Result<_>>()?;
-    let stopped = stop_signal()?;
-    tokio::select! {
-        outcome = serve(&options, posts, Vec::new()) => outcome?,
-        () = stopped => {}
-    }
+    serve(&options, Offer { posts, seed, ..Offer::default() }, stop_signal()?).await?;
     Ok(ExitCode::from(130))
 }

@@ -22,6 +22,13 @@ pub fn fill(key: u64, offset: u64, out: &mut [u8]) {
     last.copy_from_slice(&next_word()[..last.len()]);
 }
 
+/// The number, from 0 to under 1, at this place in the stream that `key` names.
+pub fn fraction(key: u64, place: u64) -> f64 {
+    let mut word = [0; 8];
+    fill(key, place * 8, &mut word);
+    (u64::from_le_bytes(word) >> 11) as f64 / (1u64 << 53) as f64
+}
+
 /// Bytes that never repeat, unlike the pool's, so PAR2 cannot find a lost block elsewhere in them.
 pub struct Noise {
     key: u64,

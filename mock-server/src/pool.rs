@@ -7,6 +7,7 @@ use std::ops::Range;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 use crate::post::MAX_ARTICLE_SIZE;
+use crate::store::Store;
 use crate::{noise, yenc};
 
 /// Payloads repeat only at about this distance, far past any common compressor's window.
@@ -23,7 +24,7 @@ struct Line {
 }
 
 pub struct Pool {
-    encoded: File,
+    pub(crate) store: Store,
     lines: Vec<Line>,
 }
 
@@ -63,11 +64,7 @@ impl Pool {
         // The kernel sends these pages by reference, so they must never change.
         let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK;
         fcntl_add_seals(&encoded, seals)?;
-        Ok(Self { encoded, lines })
-    }
-
-    pub(crate) fn file(&self) -> &File {
-        &self.encoded
+        Ok(Self { store: Store::new(encoded)?, lines })
     }
 
     pub(crate) fn read_decoded(offset: u64, out: &mut [u8]) {

@@ -53,6 +53,8 @@ pub struct PostedFile {
     missing: BTreeSet<u32>,
     /// With none, its bytes come from the pool.
     spooled: Option<Spooled>,
+    /// A client can finish without it, as with recovery data.
+    pub optional: bool,
 }
 
 impl PostedFile {
@@ -72,7 +74,15 @@ impl PostedFile {
         );
         let digest = Sha256::digest(format!("{seed} {size} {article_size} {name}"));
         let key = digest[..8].iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
-        Ok(Self { name: name.to_owned(), size, article_size, key, missing: BTreeSet::new(), spooled: None })
+        Ok(Self {
+            name: name.to_owned(),
+            size,
+            article_size,
+            key,
+            missing: BTreeSet::new(),
+            spooled: None,
+            optional: false,
+        })
     }
 
     /// Its seed must then stand for the spooled bytes, which its message ids are to name.

@@ -1,31 +1,62 @@
-//! A cap on the rate of all connections together.
+//! Caps on the rate of the line, and of one connection. Time is an input.
 
-use std::num::NonZeroU64;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// Timers fire late; this much unused time may be made up for, so the average stays exact.
-const CATCH_UP: Duration = Duration::from_millis(10);
+use crate::values::Speed;
 
-pub struct RateCap {
-    bytes_per_second: NonZeroU64,
-    booked_until: Duration,
+/// Timers fire late; this much lost time may be made up for, so that the average stays exact.
+const CATCH_UP: Duration = Duration::from_millis(50);
+const SLICES: (u64, u64) = (64, 256 << 10);
+
+fn takes(bytes: u64, Speed(per_second): Speed) -> Duration {
+    Duration::from_secs_f64(bytes as f64 / per_second.get() as f64)
 }
 
-impl RateCap {
-    pub fn new(bytes_per_second: NonZeroU64) -> Self {
-        Self { bytes_per_second, booked_until: Duration::ZERO }
+/// Shared by all connections, which take turns on it.
+pub struct Line {
+    speed: Speed,
+    booked_until: Instant,
+}
+
+impl Line {
+    pub fn new(speed: Speed, now: Instant) -> Self {
+        Self { speed, booked_until: now }
+    }
+
+    /// Returns when the bytes are through, if they are ready at `ready`.
+    pub fn book(&mut self, ready: Instant, bytes: u64) -> Instant {
+        self.booked_until = self.booked_until.max(ready) + takes(bytes, self.speed);
+        self.booked_until
+    }
+}
+
+/// One connection's progress as it would be with perfect timers.
+pub struct Pace {
+    ready: Instant,
+}
+
+impl Pace {
+    pub fn new(now: Instant) -> Self {
+        Self { ready: now }
     }
 
     /// How much to send at a time, so that connections take turns and the flow is even.
-    pub fn slice(&self) -> u64 {
-        (self.bytes_per_second.get() / 200).max(512)
+    pub fn slice(line: Option<Speed>, own: Option<Speed>) -> Option<u64> {
+        let shares = [line.map(|line| line.0.get() / 1000), own.map(|own| own.0.get() / 100)];
+        shares.into_iter().flatten().min().map(|bytes| bytes.clamp(SLICES.0, SLICES.1))
     }
 
-    /// Books `bytes`, and returns the time at which they may be sent.
-    pub fn book(&mut self, now: Duration, bytes: u64) -> Duration {
-        let takes = Duration::from_secs_f64(bytes as f64 / self.bytes_per_second.get() as f64);
-        self.booked_until = self.booked_until.max(now.saturating_sub(CATCH_UP)) + takes;
-        self.booked_until
+    /// Time that it spent with nothing to send is never made up for.
+    pub fn rested(&mut self, time: Duration) {
+        self.ready += time;
+    }
+
+    /// Returns when the bytes can go onto the line, so as to leave it no sooner than `own` allows.
+    pub fn start(&mut self, now: Instant, bytes: u64, line: Option<Speed>, own: Option<Speed>) -> Instant {
+        let [on_line, alone] = [line, own].map(|speed| speed.map_or(Duration::ZERO, |speed| takes(bytes, speed)));
+        let ready = self.ready.max(now.checked_sub(CATCH_UP).unwrap_or(now));
+        self.ready = ready + alone.max(on_line);
+        ready + alone.saturating_sub(on_line)
     }
 }
 
@@ -33,19 +64,33 @@ impl RateCap {
 mod tests {
     use super::*;
 
-    #[test]
-    fn late_timers_do_not_lower_the_rate() {
-        let mut cap = RateCap::new(NonZeroU64::new(1_000_000).unwrap());
-        let mut now = Duration::ZERO;
+    const MS: Duration = Duration::from_millis(1);
+
+    fn speed(bytes: u64) -> Speed {
+        Speed(bytes.try_into().unwrap())
+    }
+
+    /// How long 1,000 slices of 1,000 bytes take, with a timer that is 2 ms late.
+    fn send(line_speed: Speed, own: Option<Speed>, rest: Duration) -> Duration {
+        let start = Instant::now();
+        let (mut line, mut pace, mut now) = (Line::new(line_speed, start), Pace::new(start), start);
         for _ in 0..1000 {
-            now = cap.book(now, 5000) + Duration::from_millis(2);
+            now += rest;
+            pace.rested(rest);
+            now = now.max(line.book(pace.start(now, 1000, Some(line_speed), own), 1000) + 2 * MS);
         }
-        assert_eq!(now, Duration::from_millis(5002));
+        now - start
+    }
+
+    #[test]
+    fn late_timers_do_not_lower_the_rate_and_the_lower_cap_holds() {
+        assert_eq!(send(speed(200_000), None, Duration::ZERO), 5002 * MS);
+        assert_eq!(send(speed(200_000), Some(speed(100_000)), Duration::ZERO), 10_002 * MS);
+        assert_eq!(send(speed(200_000), Some(speed(900_000)), Duration::ZERO), 5002 * MS);
     }
 
     #[test]
     fn idle_time_is_not_saved_up() {
-        let mut cap = RateCap::new(NonZeroU64::new(1000).unwrap());
-        assert_eq!(cap.book(Duration::from_secs(60), 1000), Duration::from_secs(61) - CATCH_UP);
+        assert_eq!(send(speed(200_000), None, 120 * MS), 125_002 * MS);
     }
 }

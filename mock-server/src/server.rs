@@ -1,66 +1,75 @@
-//! Accepts connections, answers them, and keeps the timeline.
+//! What all connections share, and accepting them.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::net::SocketAddr;
-use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
+use anyhow::{Result, bail, ensure};
 use rustix::net::sockopt;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::Notify;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tokio_util::codec::FramedRead;
+use tokio::time::{sleep, timeout};
 
-use crate::article::{Frame, write_body, write_headers};
-use crate::catalog::{Catalog, Place};
-use crate::codec::CommandCodec;
-use crate::command::Section;
+use crate::catalog::Catalog;
+use crate::fault::{Role, Schedule};
 use crate::pool::Pool;
 use crate::post::PostedFile;
-use crate::rate::RateCap;
-use crate::session::{GREETING, Reply, Session};
-use crate::spool;
-use crate::timeline::{FileTimeline, Recorder, Timeline};
-use crate::wire::Transfer;
+use crate::profile::Provider;
+use crate::rate::Line;
+use crate::recorder::Recorder;
+use crate::session::PASSWORD;
+use crate::store::Store;
+use crate::timeline::{FileTimeline, Timeline};
+use crate::timer::Timer;
+use crate::tls::{Acceptors, Certificates};
+use crate::{connection, system};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
-/// What a mock serves.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// What a mock serves, and how.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Spec {
     pub files: Vec<PostedFile>,
     /// Those that the files name.
     pub spools: Vec<PathBuf>,
-    /// Bytes per second on the wire, over all connections.
-    pub rate: Option<NonZeroU64>,
+    pub provider: Provider,
+    /// For a provider that has TLS.
+    pub certificates: Option<Certificates>,
+    /// Chooses the faults and the jitter.
+    pub seed: u64,
+    /// In place of [`PASSWORD`].
+    pub password: Option<String>,
 }
 
 pub struct Mock {
-    pool: Pool,
-    spools: HashMap<String, File>,
-    catalog: Catalog,
-    rate: Option<Mutex<RateCap>>,
+    pub(crate) pool: Pool,
+    pub(crate) catalog: Catalog,
+    pub(crate) provider: Provider,
+    pub(crate) seed: u64,
+    pub(crate) password: String,
+    pub(crate) tls: Option<Acceptors>,
+    pub(crate) line: Option<Mutex<Line>>,
+    /// By role, for a provider that has a connection limit.
+    pub(crate) slots: Option<[Arc<Semaphore>; 2]>,
+    pub(crate) timer: Arc<Timer>,
+    pub(crate) sent_everything: Notify,
+    pub(crate) delivered: Notify,
+    spools: HashMap<String, Store>,
     epoch: Instant,
+    runtime: Handle,
     recorder: Mutex<Recorder>,
-    sent_everything: Notify,
 }
 
 /// Binds a listener whose connections are set up for serving articles.
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    // The usual soft limit of 1,024 files would cap the connections.
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
-
+    system::allow_many_files()?;
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.set_nodelay(true)?;
@@ -71,35 +80,54 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 impl Mock {
-    /// The timeline counts from `epoch`.
-    pub fn new(pool: Pool, spec: Spec, epoch: Instant) -> io::Result<Arc<Self>> {
+    /// The timeline counts from `epoch`. Call it on the runtime that will serve.
+    pub fn new(pool: Pool, spec: Spec, epoch: Instant) -> Result<Arc<Self>> {
+        let Spec { files, spools: paths, provider, certificates, seed, password } = spec;
         let mut spools = HashMap::new();
-        for path in &spec.spools {
-            spools.insert(path.file_name().unwrap_or_default().to_string_lossy().into_owned(), spool::open_warm(path)?);
+        for path in paths {
+            spools
+                .insert(path.file_name().unwrap_or_default().to_string_lossy().into_owned(), Store::open_warm(&path)?);
         }
-        if let Some(lacking) =
-            spec.files.iter().flat_map(PostedFile::spooled).find(|file| !spools.contains_key(&file.spool))
+        if let Some(lacking) = files.iter().flat_map(PostedFile::spooled).find(|file| !spools.contains_key(&file.spool))
         {
-            return Err(io::Error::other(format!("the spool {} was not given", lacking.spool)));
+            bail!("the spool {} was not given", lacking.spool);
         }
-        let catalog = Catalog::new(spec.files);
+        ensure!(!provider.tls || certificates.is_some(), "a provider with TLS needs certificates");
+        let catalog = Catalog::new(files);
         Ok(Arc::new(Self {
-            pool,
-            spools,
-            rate: spec.rate.map(RateCap::new).map(Mutex::new),
-            epoch,
-            recorder: Mutex::new(Recorder::new(&catalog)),
-            catalog,
+            tls: certificates.as_ref().filter(|_| provider.tls).map(Acceptors::new).transpose()?,
+            line: provider.bandwidth.map(|speed| Mutex::new(Line::new(speed, epoch))),
+            slots: provider.connection_limit.map(|limit| [(); 2].map(|()| Semaphore::new(limit.get() as usize).into())),
+            recorder: Mutex::new(Recorder::new(&catalog, Schedule::new(&provider.faults, seed, &catalog))),
+            password: password.unwrap_or_else(|| PASSWORD.to_owned()),
+            timer: Timer::new()?.into(),
             sent_everything: Notify::new(),
+            delivered: Notify::new(),
+            runtime: Handle::current(),
+            pool,
+            catalog,
+            provider,
+            seed,
+            spools,
+            epoch,
         }))
     }
 
-    /// Serves until it is dropped, which closes every connection.
-    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> Infallible {
-        let mut connections = JoinSet::new();
+    /// Serves until it is dropped, which closes every connection. A backup has the same articles,
+    /// and faults of its own.
+    pub async fn serve(self: Arc<Self>, main: TcpListener, backup: Option<TcpListener>) -> Infallible {
+        tokio::select! {
+            never = self.timer.ring() => never,
+            never = self.accept(Some(main), Role::Main) => never,
+            never = self.accept(backup, Role::Backup) => never,
+        }
+    }
+
+    async fn accept(self: &Arc<Self>, listener: Option<TcpListener>, server: Role) -> Infallible {
+        let (Some(listener), mut connections) = (listener, JoinSet::new()) else { return std::future::pending().await };
         loop {
             match listener.accept().await {
-                Ok((socket, _)) => drop(connections.spawn(self.clone().attend(socket))),
+                Ok((socket, _)) => drop(connections.spawn(connection::attend(self.clone(), server, socket))),
                 Err(_) => sleep(WATCH_INTERVAL).await,
             }
             while connections.try_join_next().is_some() {}
@@ -107,9 +135,17 @@ impl Mock {
     }
 
     pub fn timeline(&self) -> Timeline {
-        let cpu = clock_gettime(ClockId::ProcessCPUTime);
-        let cpu_s = cpu.tv_sec as f64 + cpu.tv_nsec as f64 / 1e9;
-        Timeline { cpu_s, ..self.recorder().timeline.clone() }
+        let recorder = self.recorder();
+        Timeline {
+            cpu_s: system::process_cpu().as_secs_f64(),
+            busy_s: self.runtime.metrics().worker_total_busy_duration(0).as_secs_f64(),
+            faults: recorder.schedule.records(),
+            ..recorder.timeline.clone()
+        }
+    }
+
+    pub fn bytes_sent(&self) -> u64 {
+        self.recorder().timeline.bytes_sent
     }
 
     /// In the order of [`Spec::files`].
@@ -117,7 +153,7 @@ impl Mock {
         self.recorder().files.clone()
     }
 
-    /// Returns once every article has been sent, or the requests have paused.
+    /// Returns once every article that a client needs has been sent, or the requests have paused.
     pub async fn idle(&self) {
         while !self.recorder().is_idle(self.now()) {
             let _ = timeout(WATCH_INTERVAL, self.sent_everything.notified()).await;
@@ -131,107 +167,28 @@ impl Mock {
         }
     }
 
-    fn now(&self) -> f64 {
+    /// Returns once this share of the articles that a client needs has been sent.
+    pub async fn delivered(&self, share: f64) {
+        while self.recorder().share_delivered() < share {
+            let _ = timeout(WATCH_INTERVAL, self.delivered.notified()).await;
+        }
+    }
+
+    /// Connections from now on are those of a restarted client; see [`Timeline::resumed_s`].
+    pub fn mark_restart(&self) {
+        let mut recorder = self.recorder();
+        recorder.restart = Some(recorder.timeline.connections_opened);
+    }
+
+    pub(crate) fn store_of(&self, file: &PostedFile) -> &Store {
+        file.spooled().map_or(&self.pool.store, |spooled| &self.spools[&spooled.spool])
+    }
+
+    pub(crate) fn now(&self) -> f64 {
         self.epoch.elapsed().as_secs_f64()
     }
 
-    fn recorder(&self) -> MutexGuard<'_, Recorder> {
+    pub(crate) fn recorder(&self) -> MutexGuard<'_, Recorder> {
         self.recorder.lock().expect("recording does not panic")
-    }
-
-    async fn attend(self: Arc<Self>, socket: TcpStream) {
-        self.recorder().connected(self.now());
-        self.recorder().timeline.congestion_control = sockopt::tcp_congestion(&socket).ok();
-        let mut useful = false;
-        // Clients reset connections as a matter of course, so an error only ends this one.
-        let _ = self.converse(socket, &mut useful).await;
-        self.recorder().disconnected(useful);
-    }
-
-    async fn converse(&self, socket: TcpStream, useful: &mut bool) -> io::Result<()> {
-        let mut commands = FramedRead::with_capacity(socket, CommandCodec::default(), 2048);
-        let (mut session, mut frame) = (Session::default(), Frame::default());
-        self.say(commands.get_ref(), GREETING).await?;
-
-        while let Some(command) = commands.next().await {
-            let socket = commands.get_ref();
-            match session.respond(&self.catalog, command?) {
-                Reply::Text(text) => self.say(socket, &text).await?,
-                Reply::Farewell(text) => return self.say(socket, text).await,
-                Reply::Refusal(text) => {
-                    self.recorder().refused(self.now());
-                    self.say(socket, &text).await?;
-                }
-                Reply::Article { section, number, place } => {
-                    self.compose(section, number, place, &mut frame)?;
-                    let spooled = self.catalog.files()[place.file].spooled();
-                    let mut transfer =
-                        Transfer::new(&frame, spooled.map_or(self.pool.file(), |file| &self.spools[&file.spool]));
-                    if matches!(section, Section::Head | Section::Nothing) {
-                        self.send(socket, &mut transfer).await?;
-                        continue;
-                    }
-                    let waiting = commands.read_buffer().iter().filter(|&&b| b == b'>').count();
-                    let newly_useful = !std::mem::replace(useful, true);
-                    self.recorder().sending(self.now(), place, waiting as u64, newly_useful);
-                    let outcome = self.send(socket, &mut transfer).await;
-                    self.record_sent(place, &transfer);
-                    outcome?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn record_sent(&self, place: Place, transfer: &Transfer) {
-        let mut recorder = self.recorder();
-        recorder.sent(self.now(), place, transfer.sent(), transfer.remaining() == 0);
-        if recorder.has_sent_everything() {
-            self.sent_everything.notify_waiters();
-        }
-    }
-
-    fn compose(&self, section: Section, number: u64, place: Place, frame: &mut Frame) -> io::Result<()> {
-        let (file, part) = (&self.catalog.files()[place.file], place.part);
-        let code = match section {
-            Section::Whole => 220,
-            Section::Head => 221,
-            Section::Body => 222,
-            Section::Nothing => 223,
-        };
-        frame.clear();
-        write!(frame.before, "{code} {number} <{}>\r\n", file.message_id(part))?;
-        match section {
-            Section::Nothing => return Ok(()),
-            Section::Head => write_headers(file, part, &mut frame.before)?,
-            Section::Body => write_body(&self.pool, file, part, frame)?,
-            Section::Whole => {
-                write_headers(file, part, &mut frame.before)?;
-                frame.before.write_all(b"\r\n")?;
-                write_body(&self.pool, file, part, frame)?;
-            }
-        }
-        frame.after.write_all(b".\r\n")
-    }
-
-    async fn say(&self, socket: &TcpStream, text: &str) -> io::Result<()> {
-        let frame = Frame { before: format!("{text}\r\n").into_bytes(), ..Frame::default() };
-        Transfer::new(&frame, self.pool.file()).advance(socket, frame.size()).await
-    }
-
-    async fn send(&self, socket: &TcpStream, transfer: &mut Transfer<'_>) -> io::Result<()> {
-        let Some(rate) = &self.rate else {
-            return transfer.advance(socket, transfer.remaining()).await;
-        };
-        while transfer.remaining() > 0 {
-            let (bytes, due) = {
-                let mut rate = rate.lock().expect("booking does not panic");
-                let bytes = rate.slice().min(transfer.remaining());
-                (bytes, rate.book(self.epoch.elapsed(), bytes))
-            };
-            sleep_until(self.epoch + due).await;
-            transfer.advance(socket, bytes).await?;
-        }
-        Ok(())
     }
 }

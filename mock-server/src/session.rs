@@ -22,11 +22,12 @@ pub enum Reply {
         number: u64,
         place: Place,
     },
+    LoggedIn(&'static str),
     Farewell(&'static str),
 }
 
-#[derive(Default)]
-pub struct Session {
+pub struct Session<'a> {
+    password: &'a str,
     login: Login,
     /// Set once the group is selected.
     current_article: Option<u64>,
@@ -40,11 +41,24 @@ enum Login {
     Accepted,
 }
 
-impl Session {
+pub fn no_such_article(id: impl std::fmt::Display) -> String {
+    // Some clients ask again unless the refusal names the id.
+    format!("430 <{id}> No such article")
+}
+
+impl<'a> Session<'a> {
+    pub fn new(password: &'a str) -> Self {
+        Self { password, login: Login::Anonymous, current_article: None }
+    }
+
+    pub fn log_out(&mut self) {
+        self.login = Login::Anonymous;
+    }
+
     pub fn respond(&mut self, catalog: &Catalog, command: Command) -> Reply {
         let logged_in = self.login == Login::Accepted;
         Reply::Text(match command {
-            Command::Fetch(..) if !logged_in => return Reply::Refusal("480 Log in first".into()),
+            Command::Fetch(..) | Command::Group(_) if !logged_in => "480 Log in first".into(),
             Command::Fetch(section, selector) => {
                 return match self.select(catalog, selector) {
                     Ok((number, place)) => Reply::Article { section, number, place },
@@ -57,8 +71,7 @@ impl Session {
                 self.login = Login::Named(name);
                 "381 Password required".into()
             }
-            Command::Pass(password) => self.log_in(&password).into(),
-            Command::Group(_) if !logged_in => "480 Log in first".into(),
+            Command::Pass(password) => return self.log_in(&password),
             Command::Group(name) if name == GROUP => {
                 self.current_article = Some(1);
                 format!("211 {0} 1 {0} {GROUP}", catalog.articles())
@@ -76,23 +89,21 @@ impl Session {
         })
     }
 
-    fn log_in(&mut self, password: &str) -> &'static str {
+    fn log_in(&mut self, password: &str) -> Reply {
         match std::mem::take(&mut self.login) {
-            Login::Named(name) if name == USER && password == PASSWORD => {
+            Login::Named(name) if name == USER && password == self.password => {
                 self.login = Login::Accepted;
-                "281 Logged in"
+                Reply::LoggedIn("281 Logged in")
             }
-            Login::Named(_) => "481 Wrong user name or password",
-            _ => "482 Send AUTHINFO USER first",
+            Login::Named(_) => Reply::Text("481 Wrong user name or password".into()),
+            _ => Reply::Text("482 Send AUTHINFO USER first".into()),
         }
     }
 
     fn select(&mut self, catalog: &Catalog, selector: Selector) -> Result<(u64, Place), String> {
         let (number, refusal) = match (selector, self.current_article) {
             (Selector::Id(id), _) => {
-                // Some clients ask again unless the refusal names the id.
-                let missing = || format!("430 <{id}> No such article");
-                return catalog.by_id(&id).map(|place| (0, place)).ok_or_else(missing);
+                return catalog.by_id(&id).map(|place| (0, place)).ok_or_else(|| no_such_article(id));
             }
             (_, None) => return Err("412 No newsgroup selected".into()),
             (Selector::Number(number), _) => (number, "423 No article with that number"),

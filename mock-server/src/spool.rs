@@ -4,7 +4,6 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
@@ -66,11 +65,4 @@ impl SpoolWriter {
     pub fn sync(&self) -> io::Result<()> {
         self.file.sync_data()
     }
-}
-
-/// Reads it through once, so that the first client does not wait for a disk that later ones need not.
-pub(crate) fn open_warm(path: &Path) -> io::Result<File> {
-    let (spool, nowhere) = (File::open(path)?, File::create("/dev/null")?);
-    while rustix::fs::sendfile(&nowhere, &spool, None, 1 << 30)? > 0 {}
-    Ok(spool)
 }

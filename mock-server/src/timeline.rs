@@ -1,30 +1,62 @@
 //! What the server saw of a client.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Catalog, Place};
-
 /// Times are seconds since the mock's epoch. A byte counts as sent once the kernel has taken it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Timeline {
     pub first_connect_s: Option<f64>,
     pub first_request_s: Option<f64>,
     pub last_byte_s: Option<f64>,
     pub connections_opened: u64,
     pub peak_connections: u64,
-    /// The most connections open at one time that had each asked for an article.
+    /// The most connections to the main server, open at one time, that had each asked for an article.
     pub useful_connections: u64,
+    /// Turned away by the connection limit, or by a fault, before they had logged in.
+    pub refused_connections: u64,
     /// The most article requests seen waiting on one connection: a lower bound on the client's own.
     pub pipelining_depth: u64,
-    /// In article replies, as encoded.
+    /// In article replies, as encoded. The next four are parts of it.
     pub bytes_sent: u64,
+    /// Of articles that had already gone out whole and sound.
+    pub repeated_bytes: u64,
+    /// Of replies that were damaged or cut short, by either side.
+    pub spoiled_bytes: u64,
+    pub backup_bytes: u64,
+    /// From the backup, of articles that the main server could have given.
+    pub needless_backup_bytes: u64,
+    /// Whole and sound.
     pub articles_sent: u64,
+    /// Requests for an article that the same server had been asked for before.
     pub repeated_requests: u64,
+    /// Answered with "no such article".
     pub refused_requests: u64,
+    /// Each version and cipher that was negotiated.
+    pub tls: Vec<String>,
+    /// One for each rule, in their order.
+    pub faults: Vec<FaultRecord>,
+    /// The first article request on a connection that was opened after the client was restarted.
+    pub resumed_s: Option<f64>,
     /// As the kernel reports it for the client's connections.
     pub congestion_control: Option<String>,
     /// Of the whole process.
     pub cpu_s: f64,
+    /// How long it had work to do, whether or not it had a processor to do it on.
+    pub busy_s: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct FaultRecord {
+    pub name: String,
+    pub hits: u64,
+    /// The first hundred.
+    pub hits_s: Vec<f64>,
+    /// Its window, if it has one.
+    pub from_s: Option<f64>,
+    pub until_s: Option<f64>,
+    /// From the window's end to the first request that was served.
+    pub recovery_s: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -33,85 +65,18 @@ pub struct FileTimeline {
     pub last_byte_s: Option<f64>,
 }
 
-/// Some clients skip articles, so a pause this long also counts as idle.
-const QUIET_S: f64 = 0.25;
-
-#[derive(Default)]
-pub struct Recorder {
-    pub timeline: Timeline,
-    pub files: Vec<FileTimeline>,
-    /// For each file, one bit per article.
-    sent: Vec<Vec<u64>>,
-    unsent: u64,
-    open: u64,
-    useful: u64,
-    sending: u64,
-    last_reply_s: Option<f64>,
-}
-
-impl Recorder {
-    pub fn new(catalog: &Catalog) -> Self {
-        let files = catalog.files();
-        Self {
-            files: vec![FileTimeline::default(); files.len()],
-            sent: files.iter().map(|file| vec![0; file.parts() as usize / 64 + 1]).collect(),
-            unsent: files.iter().map(|file| u64::from(file.parts()) - file.missing().len() as u64).sum(),
-            ..Self::default()
-        }
+impl Timeline {
+    pub fn wasted_bytes(&self) -> u64 {
+        self.repeated_bytes + self.spoiled_bytes
     }
 
-    pub fn connected(&mut self, now: f64) {
-        self.open += 1;
-        self.timeline.first_connect_s.get_or_insert(now);
-        self.timeline.connections_opened += 1;
-        self.timeline.peak_connections = self.timeline.peak_connections.max(self.open);
-    }
-
-    pub fn disconnected(&mut self, was_useful: bool) {
-        self.open -= 1;
-        self.useful -= u64::from(was_useful);
-    }
-
-    pub fn refused(&mut self, now: f64) {
-        self.timeline.first_request_s.get_or_insert(now);
-        self.timeline.refused_requests += 1;
-        self.last_reply_s = Some(now);
-    }
-
-    pub fn sending(&mut self, now: f64, place: Place, waiting: u64, newly_useful: bool) {
-        self.sending += 1;
-        self.useful += u64::from(newly_useful);
-        self.files[place.file].first_request_s.get_or_insert(now);
-        let timeline = &mut self.timeline;
-        timeline.first_request_s.get_or_insert(now);
-        timeline.useful_connections = timeline.useful_connections.max(self.useful);
-        timeline.pipelining_depth = timeline.pipelining_depth.max(waiting + 1);
-    }
-
-    /// `whole` is false when the client hung up during the reply.
-    pub fn sent(&mut self, now: f64, place: Place, bytes: u64, whole: bool) {
-        self.sending -= 1;
-        self.last_reply_s = Some(now);
-        self.timeline.bytes_sent += bytes;
-        self.timeline.last_byte_s = Some(now);
-        self.files[place.file].last_byte_s = Some(now);
-        if whole {
-            let word = &mut self.sent[place.file][place.part as usize / 64];
-            let bit = 1 << (place.part % 64);
-            let repeated = *word & bit != 0;
-            *word |= bit;
-            self.timeline.articles_sent += 1;
-            self.timeline.repeated_requests += u64::from(repeated);
-            self.unsent -= u64::from(!repeated);
-        }
-    }
-
-    pub fn has_sent_everything(&self) -> bool {
-        self.unsent == 0 && self.sending == 0
-    }
-
-    pub fn is_idle(&self, now: f64) -> bool {
-        let quiet = self.last_reply_s.is_some_and(|last| now - last > QUIET_S);
-        self.has_sent_everything() || (self.sending == 0 && quiet)
+    /// Moves every moment in it onto another clock.
+    pub fn shift(&mut self, convert: impl Fn(f64) -> f64) {
+        let Self { first_connect_s, first_request_s, last_byte_s, resumed_s, faults, .. } = self;
+        let own = [first_connect_s, first_request_s, last_byte_s, resumed_s].into_iter().flatten();
+        let of_faults = faults
+            .iter_mut()
+            .flat_map(|fault| fault.hits_s.iter_mut().chain(&mut fault.from_s).chain(&mut fault.until_s));
+        own.chain(of_faults).for_each(|time| *time = convert(*time));
     }
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::artifact::{Artifact, Cell, Cost, Leg, LoadMedians, Status};
+use crate::artifact::{Artifact, Cell, Coping, Cost, Leg, LoadMedians, Status};
 
 /// One cell for each scenario, connection count and client, in the order that the user gave them.
 pub fn summarise(artifact: &Artifact) -> Vec<Cell> {
@@ -13,7 +13,8 @@ pub fn summarise(artifact: &Artifact) -> Vec<Cell> {
             .clients
             .iter()
             .position(|client| Some(&client.name) == leg.client.as_ref() && client.label == leg.label);
-        groups.entry((scenario, &leg.profile, leg.connections, client)).or_default().push(leg);
+        let profile = artifact.profiles.iter().position(|profile| profile.name == leg.profile);
+        groups.entry((scenario, profile, leg.connections, client)).or_default().push(leg);
     }
     groups.sort_keys();
     groups.values().map(|legs| cell(legs)).collect()
@@ -51,6 +52,15 @@ fn cell(legs: &[&Leg]) -> Cell {
             peak_disk: median(&sorted(|leg| leg.cost.as_ref()?.peak_disk)),
             written: median(&sorted(|leg| leg.cost.as_ref()?.written)),
             fetched: median(&sorted(|leg| leg.cost.as_ref()?.fetched)),
+        },
+        median_coping: Coping {
+            line_share: median(&sorted(|leg| leg.coping.as_ref()?.line_share)),
+            wasted_bytes: median(&sorted(|leg| leg.coping.as_ref()?.wasted_bytes)),
+            repeated_bytes: median(&sorted(|leg| leg.coping.as_ref()?.repeated_bytes)),
+            needless_backup_bytes: median(&sorted(|leg| leg.coping.as_ref()?.needless_backup_bytes)),
+            retries: median(&sorted(|leg| leg.coping.as_ref()?.retries)),
+            refused_connections: median(&sorted(|leg| leg.coping.as_ref()?.refused_connections)),
+            recovery_s: median(&sorted(|leg| leg.coping.as_ref()?.recovery_s)),
         },
         median_load: legs.iter().any(|leg| leg.load.is_some() || leg.client.is_none()).then(|| LoadMedians {
             success_rate: median(&sorted(|leg| Some(leg.load.as_ref()?.success_rate))),

@@ -1,5 +1,8 @@
 //! The machine that a run happened on.
 
+use std::fs;
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
@@ -11,6 +14,9 @@ pub struct Host {
     pub os: Option<String>,
     pub kernel: Option<String>,
     pub architecture: String,
+    /// Null where the kernel does not scale the frequency, as in most virtual machines.
+    pub cpu_governor: Option<String>,
+    pub on_battery: bool,
     /// These two are null for a load command, which runs no client.
     pub storage: Option<Storage>,
     pub engine: Option<Engine>,
@@ -59,10 +65,24 @@ impl Host {
             os: System::long_os_version().ok(),
             kernel: System::kernel_version().ok(),
             architecture: System::cpu_arch(),
+            cpu_governor: attribute("/sys/devices/system/cpu/cpu0/cpufreq".as_ref(), "scaling_governor"),
+            on_battery: is_on_battery(),
             storage,
             engine,
         })
     }
+}
+
+fn attribute(device: &Path, name: &str) -> Option<String> {
+    fs::read_to_string(device.join(name)).ok().map(|text| text.trim().to_owned())
+}
+
+/// A mouse's battery has the scope `Device`, and does not count.
+fn is_on_battery() -> bool {
+    fs::read_dir("/sys/class/power_supply").into_iter().flatten().flatten().any(|supply| {
+        let is = |name, value: &str| attribute(&supply.path(), name).as_deref() == Some(value);
+        is("type", "Battery") && is("status", "Discharging") && !is("scope", "Device")
+    })
 }
 
 impl std::fmt::Display for Engine {

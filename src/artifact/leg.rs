@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Load, Transport, client_id};
+use super::{Conditions, Load, Transport, client_id};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Leg {
@@ -46,6 +46,10 @@ pub struct Leg {
     pub server: Option<Server>,
     /// Null unless the leg passed.
     pub cost: Option<Cost>,
+    /// Null unless the leg passed.
+    pub coping: Option<Coping>,
+    pub restart: Option<Restart>,
+    pub conditions: Option<Conditions>,
     pub load: Option<Load>,
     pub samples: Vec<Sample>,
     pub trace: Vec<TraceEvent>,
@@ -58,7 +62,12 @@ impl Leg {
     /// A leg that can run is `interrupted` until it has.
     pub fn unstarted(scenario: &str) -> Self {
         let reason = Some("the run ended before this leg did".to_owned());
-        Self { scenario: scenario.to_owned(), profile: "local".to_owned(), reason, ..Self::default() }
+        Self {
+            scenario: scenario.to_owned(),
+            profile: nntp_mock::DEFAULT_PROFILE.to_owned(),
+            reason,
+            ..Self::default()
+        }
     }
 
     pub fn client_id(&self) -> String {
@@ -97,6 +106,11 @@ pub enum FlagCode {
     KilledAtMemoryLimit,
     ReportedDoneEarly,
     UnansweredPolls,
+    MockBound,
+    DiskBound,
+    DisturbedHost,
+    TooShort,
+    FaultNeverFired,
     GeneratorBound,
     ServerBehind,
     LoadErrors,
@@ -115,7 +129,13 @@ pub enum FlagKind {
 impl Flag {
     pub fn new(code: FlagCode, message: String) -> Self {
         let kind = match code {
-            FlagCode::UnansweredPolls | FlagCode::GeneratorBound => FlagKind::Doubt,
+            FlagCode::UnansweredPolls
+            | FlagCode::MockBound
+            | FlagCode::DiskBound
+            | FlagCode::DisturbedHost
+            | FlagCode::TooShort
+            | FlagCode::FaultNeverFired
+            | FlagCode::GeneratorBound => FlagKind::Doubt,
             FlagCode::FewerConnections
             | FlagCode::MoreConnections
             | FlagCode::KilledAtMemoryLimit
@@ -220,6 +240,30 @@ pub struct Cost {
     pub written: Option<f64>,
     /// As encoded, so a plain job takes about 1.03.
     pub fetched: Option<f64>,
+}
+
+/// How a client did with the provider's limits and faults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coping {
+    /// Bytes of use over the transfer, as a share of what the line could carry. Null with no cap.
+    pub line_share: Option<f64>,
+    /// Fetched twice, damaged or cut short.
+    pub wasted_bytes: Option<f64>,
+    /// The first of those alone.
+    pub repeated_bytes: Option<f64>,
+    /// Null with no backup server.
+    pub needless_backup_bytes: Option<f64>,
+    pub retries: Option<f64>,
+    pub refused_connections: Option<f64>,
+    /// To the next request that was served: from the end of an outage, or from the kill.
+    pub recovery_s: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Restart {
+    pub killed_s: f64,
+    /// When the runtime had started the client again.
+    pub started_s: f64,
 }
 
 /// CPU and I/O are running totals since the clock's start.

@@ -1,5 +1,6 @@
 //! The stored result of a run. docs/artifact.md describes every field.
 
+mod calibration;
 mod host;
 mod leg;
 mod load;
@@ -12,6 +13,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use calibration::*;
 pub use host::{Engine, Host, Storage};
 pub use leg::*;
 pub use load::*;
@@ -34,7 +36,9 @@ pub struct Artifact {
     pub host: Host,
     pub clients: Vec<Client>,
     pub scenarios: Vec<ScenarioRecord>,
-    pub calibration: (),
+    pub profiles: Vec<ProfileRecord>,
+    /// Null if no client ran.
+    pub calibration: Option<Calibration>,
     pub legs: Vec<Leg>,
     pub summary: Vec<Cell>,
 }
@@ -53,7 +57,8 @@ impl Artifact {
             host,
             clients: Vec::new(),
             scenarios: Vec::new(),
-            calibration: (),
+            profiles: Vec::new(),
+            calibration: None,
             legs: Vec::new(),
             summary: Vec::new(),
         }
@@ -71,6 +76,7 @@ pub enum Invocation {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Arguments {
     pub scenarios: Vec<String>,
+    pub profiles: Vec<String>,
     pub clients: Vec<String>,
     pub size_bytes: u64,
     pub jobs: u32,
@@ -83,6 +89,7 @@ pub struct Arguments {
     pub sample_interval_s: f64,
     pub client_log_lines: usize,
     pub api_transport: Transport,
+    pub pin: Pin,
     pub work_dir: Option<PathBuf>,
 }
 
@@ -195,6 +202,14 @@ pub struct ScenarioRecord {
     pub posted: Option<Posted>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProfileRecord {
+    pub name: String,
+    pub description: String,
+    /// The profile file's text.
+    pub source: String,
+}
+
 /// What a scenario put on the server, over all its jobs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Posted {
@@ -241,6 +256,7 @@ pub struct Cell {
     pub median_cpu_s: Option<f64>,
     pub median_peak_memory_bytes: Option<f64>,
     pub median_cost: Cost,
+    pub median_coping: Coping,
     /// Null unless a leg put load on something.
     pub median_load: Option<LoadMedians>,
 }

@@ -6,13 +6,21 @@ use serde_json::Value;
 
 pub struct Redactor {
     home: Option<String>,
-    api_key: Option<String>,
+    /// Each with what stands in its place.
+    secrets: Vec<(String, &'static str)>,
+}
+
+impl Default for Redactor {
+    fn default() -> Self {
+        let home = dirs::home_dir().map(|home| home.to_string_lossy().trim_end_matches('/').to_owned());
+        Self { home: home.filter(|home| !home.is_empty()), secrets: Vec::new() }
+    }
 }
 
 impl Redactor {
-    pub fn new(api_key: Option<&str>) -> Self {
-        let home = dirs::home_dir().map(|home| home.to_string_lossy().trim_end_matches('/').to_owned());
-        Self { home: home.filter(|home| !home.is_empty()), api_key: api_key.map(str::to_owned) }
+    pub fn hiding(mut self, secret: &str, stand_in: &'static str) -> Self {
+        self.secrets.push((secret.to_owned(), stand_in));
+        self
     }
 
     /// Rewrites every string in `record`, so that a field added later cannot be forgotten.
@@ -32,10 +40,7 @@ impl Redactor {
     }
 
     fn scrub_text(&self, text: &str) -> String {
-        let text = match &self.api_key {
-            Some(key) => text.replace(key, "<api key>"),
-            None => text.to_owned(),
-        };
+        let text = self.secrets.iter().fold(text.to_owned(), |text, (secret, stand_in)| text.replace(secret, stand_in));
         let Some(home) = &self.home else { return text };
         let (mut scrubbed, mut copied) = (String::new(), 0);
         for (start, _) in text.match_indices(home) {
@@ -57,7 +62,7 @@ mod tests {
 
     #[test]
     fn the_key_and_the_home_path_go_and_lookalikes_stay() {
-        let redactor = Redactor { home: Some("/root".into()), api_key: Some("s3cret".into()) };
+        let redactor = Redactor { home: Some("/root".into()), secrets: Vec::new() }.hiding("s3cret", "<api key>");
         let lines = vec![vec!["?apikey=s3cret&a".to_owned(), "a=/root/x '/root' /rootfs /srv/root".into()]];
         assert_eq!(redactor.scrub(&lines), [["?apikey=<api key>&a", "a=~/x '~' /rootfs /srv/root"]]);
     }

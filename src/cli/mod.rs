@@ -32,6 +32,8 @@ pub enum Command {
     Clients(ClientsCommand),
     /// List the bundled scenarios
     Scenarios,
+    /// List the bundled provider profiles
+    Profiles,
     /// Write NZBs, and serve their articles until stopped
     Mock(MockArgs),
     /// Put load on an HTTP service

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use nntp_mock::size;
 
-use crate::artifact::Transport;
+use crate::artifact::{Pin, Transport};
 use crate::client::Choices;
 use crate::input::time;
 use crate::runtime;
@@ -19,6 +19,9 @@ pub struct RunArgs {
     /// Bundled names, or paths of scenario files
     #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "raw,queue", action = clap::ArgAction::Set)]
     pub scenarios: Vec<String>,
+    /// The providers that the mock imitates: bundled names, or paths of profile files
+    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = nntp_mock::DEFAULT_PROFILE, action = clap::ArgAction::Set)]
+    pub profile: Vec<String>,
     /// Names or adapter folders; NAME@LABEL enters one several times [default: see `clients list`]
     #[arg(long, value_name = "A,B", value_delimiter = ',', action = clap::ArgAction::Set)]
     pub clients: Vec<String>,
@@ -46,6 +49,9 @@ pub struct RunArgs {
     pub choices: Choices,
     #[command(flatten)]
     pub venue: Venue,
+    /// Keep the mock and the harness off the client's cores
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub pin: Pin,
     /// How often the profiler samples
     #[arg(long, value_name = "TIME", default_value = "250ms", value_parser = time)]
     pub sample_interval: Duration,
@@ -73,7 +79,7 @@ pub struct Workload {
     /// Jobs in `queue`
     #[arg(long, default_value_t = 4, value_parser = value_parser!(u32).range(1..=i64::from(MAX_JOBS)))]
     pub jobs: u32,
-    /// Chooses the payloads and the order
+    /// Chooses the payloads, the order and the faults
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
 }

@@ -19,6 +19,9 @@ pub struct Spec {
     pub config_files: Vec<String>,
     pub image: Option<ImageSpec>,
     pub program: Option<ProgramSpec>,
+    /// For the legs that need a capability, of an image and a program alike.
+    #[serde(default)]
+    pub env_when: IndexMap<Capability, IndexMap<String, Data>>,
     pub api: ApiSpec,
     pub settings: IndexMap<String, SettingsGroup>,
 }
@@ -153,6 +156,8 @@ pub struct DiagnosisCall {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SettingsGroup {
+    /// The group exists only in the legs that need this.
+    pub only_for: Option<Capability>,
     pub request: Request,
     /// The map in the reply that has these settings.
     pub read: Expression,

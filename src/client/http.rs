@@ -28,7 +28,14 @@ pub struct Http {
 
 impl Http {
     pub fn new(address: SocketAddr) -> Result<Self> {
-        let client = reqwest::Client::builder().no_proxy().redirect(Policy::none()).timeout(REPLY_LIMIT).build()?;
+        // An API is plain HTTP, so no authority is trusted, and none has to be loaded.
+        let no_tls = nntp_mock::tls::client_config(tokio_rustls::rustls::RootCertStore::empty())?;
+        let client = reqwest::Client::builder()
+            .tls_backend_preconfigured(no_tls)
+            .no_proxy()
+            .redirect(Policy::none())
+            .timeout(REPLY_LIMIT)
+            .build()?;
         Ok(Self { client, address, last: RefCell::default(), has_answered: Cell::new(false) })
     }
 

@@ -39,7 +39,9 @@ impl Sample {
         let places = Places::under("/", "0.0.0.0", 1, (1000, 1000));
         let offer = Offer {
             places: &places,
-            server: Server::new("mock", 119, 8),
+            server: Server::new("mock", 119, 8, "bench"),
+            backup: None,
+            tls: None,
             api_key: "KEY",
             memory_limit: None,
             jobs: 4,

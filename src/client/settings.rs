@@ -20,10 +20,10 @@ impl Api {
     pub async fn read_settings(&self) -> Result<ReadBack> {
         let mut read_back = ReadBack::default();
         for (name, group) in &self.setup.adapter.spec.settings {
+            let Some(given) = self.setup.settings.get(name) else { continue };
             let variables = self.call(&group.request).await?;
             let reported = serde_json::to_value(group.read.required(&variables)?)?;
             let reported = reported.as_object().cloned().unwrap_or_default();
-            let given = &self.setup.settings[name];
 
             let keys = given.keys().chain(group.record.iter().filter(|key| !given.contains_key(*key)));
             for key in keys.filter(|key| !group.unreadable.contains(key)) {

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::Serde;
+use nntp_mock::tls::{CA_FILE, Certificates};
 use serde::Serialize;
 use serde_json::Value as Json;
 
@@ -19,6 +20,9 @@ use crate::template;
 
 /// Every client gets this cache budget, or a quarter of its memory limit if it has one.
 const CACHE_BYTES: u64 = 1 << 30;
+
+/// Within the config folder.
+const CA_DIR: &str = "ca";
 
 /// Where a client finds things, as it sees them. The runtime decides.
 #[derive(Clone, Debug, Serialize)]
@@ -70,13 +74,13 @@ pub struct Server {
     host: String,
     port: u16,
     user: &'static str,
-    password: &'static str,
+    password: String,
     connections: u32,
 }
 
 impl Server {
-    pub fn new(host: &str, port: u16, connections: u32) -> Self {
-        Self { host: host.to_owned(), port, user: nntp_mock::USER, password: nntp_mock::PASSWORD, connections }
+    pub fn new(host: &str, port: u16, connections: u32, password: &str) -> Self {
+        Self { host: host.to_owned(), port, user: nntp_mock::USER, password: password.to_owned(), connections }
     }
 }
 
@@ -84,6 +88,8 @@ impl Server {
 pub struct Offer<'a> {
     pub places: &'a Places,
     pub server: Server,
+    pub backup: Option<Server>,
+    pub tls: Option<&'a Certificates>,
     pub api_key: &'a str,
     pub memory_limit: Option<u64>,
     pub jobs: usize,
@@ -95,12 +101,21 @@ pub struct Setup {
     pub(super) variables: Value,
     /// By group and key.
     pub(super) settings: IndexMap<String, IndexMap<String, Json>>,
+    needs: Vec<Capability>,
+    trust_files: Vec<(String, String)>,
 }
 
 impl Setup {
     pub fn new(entrant: &Entrant, offer: Offer) -> Result<Self> {
         let cache_bytes = offer.memory_limit.map_or(CACHE_BYTES, |limit| limit / 4);
+        let ca_dir = offer.places.config_dir.join(CA_DIR);
+        let tls = offer.tls.map(|certificates| {
+            let [ca_dir, ca_file] = [&ca_dir, &ca_dir.join(CA_FILE)].map(|path| path.display().to_string());
+            minijinja::context! { ca_dir, ca_file, fingerprint => certificates.fingerprint() }
+        });
         let variables = minijinja::context! {
+            tls => tls,
+            backup => Value::from(Serde(&offer.backup)),
             server => Value::from(Serde(&offer.server)),
             api_key => offer.api_key,
             cache_bytes => cache_bytes,
@@ -109,17 +124,22 @@ impl Setup {
             ..Value::from(Serde(offer.places))
         };
         let mut settings: IndexMap<String, IndexMap<String, Json>> = IndexMap::new();
-        for (name, group) in &entrant.adapter.spec.settings {
+        let groups = entrant.adapter.spec.settings.iter();
+        for (name, group) in groups.filter(|(_, group)| group.only_for.is_none_or(|need| offer.needs.contains(&need))) {
             let switched_on = offer.needs.iter().filter_map(|need| group.when.get(need)).flatten();
             let values =
                 group.values.iter().chain(switched_on).map(|(key, value)| Ok((key.clone(), value.value(&variables)?)));
             settings.insert(name.clone(), values.collect::<Result<_>>()?);
         }
         for ((group, key), value) in &entrant.overrides {
-            settings[group].insert(key.clone(), value.clone());
+            if let Some(group) = settings.get_mut(group) {
+                group.insert(key.clone(), value.clone());
+            }
         }
         let variables = template::with(&variables, "settings", &settings);
-        Ok(Self { adapter: entrant.adapter.clone(), variables, settings })
+        let trust_files = offer.tls.into_iter().flat_map(Certificates::trust_files);
+        let trust_files = trust_files.map(|(name, text)| (format!("{CA_DIR}/{name}"), text.to_owned())).collect();
+        Ok(Self { adapter: entrant.adapter.clone(), variables, settings, needs: offer.needs.to_vec(), trust_files })
     }
 
     /// `bare` is true for the bare program, and false for an image with its own entrypoint.
@@ -132,16 +152,22 @@ impl Setup {
         let table = if bare { "[program]" } else { "[image]" };
         let (args, env) =
             start.with_context(|| format!("the adapter has no {table} table, which says how to start this"))?;
+        let env = env.iter().chain(self.needs.iter().filter_map(|need| spec.env_when.get(need)).flatten());
         let file =
             |name: &String| Ok((name.clone(), template::render(name, &self.adapter.files[name], variables)? + "\n"));
         let home = variables.get_attr("config_dir")?.to_string();
         let basics = [("HOME", home.as_str()), ("LANG", "C.UTF-8"), ("TZ", "UTC")].into_iter().filter(|_| bare);
         let basics = basics.map(|(name, value)| Ok((name.to_owned(), value.to_owned())));
         Ok(ClientConfig {
-            files: spec.config_files.iter().map(file).collect::<Result<_>>()?,
+            files: spec
+                .config_files
+                .iter()
+                .map(file)
+                .chain(self.trust_files.iter().cloned().map(Ok))
+                .collect::<Result<_>>()?,
             args: args.iter().map(|arg| arg.text(variables)).collect::<Result<_>>()?,
             env: basics
-                .chain(env.iter().map(|(name, value)| Ok((name.clone(), value.text(variables)?))))
+                .chain(env.map(|(name, value)| Ok((name.clone(), value.text(variables)?))))
                 .collect::<Result<_>>()?,
             read_back: IndexMap::new(),
         })

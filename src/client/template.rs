@@ -8,11 +8,13 @@ use serde::{Deserialize, Deserializer};
 use crate::template::{self, Logic, check_variables};
 
 /// clients/README.md says where each one is defined.
-pub const VARIABLES: [&str; 18] = [
+pub const VARIABLES: [&str; 20] = [
     "api_host",
     "api_port",
     "api_key",
     "server",
+    "backup",
+    "tls",
     "config_dir",
     "download_dir",
     "complete_dir",

@@ -1,14 +1,15 @@
 //! `clients check`: runs a client through a few small scenarios, and reads the legs as a list of steps.
 
 use anyhow::{Result, bail};
+use nntp_mock::{DEFAULT_PROFILE, Profile};
 use tokio_util::sync::CancellationToken;
 
 use super::print;
-use crate::artifact::{Arguments, Artifact, Edge, Exchange, Leg, Phase, Status};
+use crate::artifact::{Arguments, Artifact, Edge, Exchange, Leg, Phase, Pin, Status};
 use crate::cli::{OneClient, Venue};
 use crate::client::Entrant;
 use crate::fixture::{Blueprint, RarWriter};
-use crate::input::wrong_call;
+use crate::input::{NamedFile, wrong_call};
 use crate::run::Request;
 use crate::scenario::{Capability, Scale, Scenario};
 
@@ -27,6 +28,13 @@ loss = "100%"
 expect = "failure"
 files = [{ name = "{job}.bin", size = "100%" }]"#;
 
+const IMPOSTOR: &str = r#"format_version = 1
+tls = true
+faults = [{ on = "connect", do = "wrong-name" }]"#;
+const USUAL_TIMEOUT_S: f64 = 45.0;
+/// A client that refuses a certificate goes on trying, so that leg ends only by its time-out.
+const TLS_TIMEOUT_S: f64 = 8.0;
+
 struct Step<'a> {
     name: String,
     problem: Option<String>,
@@ -35,36 +43,54 @@ struct Step<'a> {
 }
 
 pub async fn check(client: OneClient, venue: Venue, cancel: &CancellationToken) -> Result<bool> {
-    let request = request(client, venue).map_err(wrong_call)?;
-    let Some(outcome) = crate::run::run(request, cancel).await?.filter(|_| !cancel.is_cancelled()) else {
+    let entrant = Entrant::enter(&[client.name], &client.choices).map_err(wrong_call)?.remove(0);
+    let declared = &entrant.adapter.spec.capabilities;
+    let run = async |scenarios: Vec<Scenario>, profiles: Vec<Profile>, timeout_s: f64| {
+        let request = request(&entrant, &venue, (scenarios, profiles), timeout_s).map_err(wrong_call)?;
+        let outcome = crate::run::run(request, cancel).await?.filter(|_| !cancel.is_cancelled());
+        anyhow::Ok(outcome.map(|outcome| outcome.artifact))
+    };
+    let own = [("good-job", GOOD_JOB), ("failing-job", FAILING_JOB)]
+        .map(|(name, text)| Scenario::parse(NamedFile::new(name, text)));
+    let scenarios = own.into_iter().chain(proving_scenarios(declared)?.into_iter().map(Ok)).collect::<Result<_>>()?;
+    let Some(plain) = run(scenarios, vec![Profile::find(DEFAULT_PROFILE)?], USUAL_TIMEOUT_S).await? else {
         return Ok(false);
     };
-    if let Some(reason) = &outcome.artifact.clients[0].unavailable {
+    if let Some(reason) = &plain.clients[0].unavailable {
         bail!("there is nothing to check: {reason}");
     }
-    let steps = steps(&outcome.artifact);
+    let mut secured = None;
+    if declared.contains(&Capability::Tls) && plain.legs[0].validation.is_some() {
+        let profiles = vec![Profile::find("tls")?, Profile::parse(NamedFile::new("impostor", IMPOSTOR))?];
+        secured = run(vec![Scenario::find("raw")?], profiles, TLS_TIMEOUT_S).await?;
+    }
+    let steps: Vec<_> = steps(&plain).into_iter().chain(secured.iter().flat_map(tls_steps)).collect();
     print("");
     steps.iter().for_each(|step| print(step.describe()));
     Ok(steps.iter().all(|step| step.problem.is_none()))
 }
 
-fn request(client: OneClient, venue: Venue) -> Result<Request> {
-    let entrants = Entrant::enter(&[client.name], &client.choices)?;
-    let own = [("good-job", GOOD_JOB), ("failing-job", FAILING_JOB)]
-        .map(|(name, text)| Scenario::parse(name, name, text.to_owned()));
-    let declared = proving_scenarios(&entrants[0].adapter.spec.capabilities)?.into_iter().map(Ok);
+fn request(
+    entrant: &Entrant,
+    venue: &Venue,
+    (scenarios, profiles): (Vec<Scenario>, Vec<Profile>),
+    timeout_s: f64,
+) -> Result<Request> {
+    let entrants = vec![entrant.clone()];
     let blueprints: Vec<_> =
-        own.into_iter().chain(declared).map(|scenario| Blueprint::new(scenario?, SCALE)).collect::<Result<_>>()?;
+        scenarios.into_iter().map(|scenario| Blueprint::new(scenario, SCALE)).collect::<Result<_>>()?;
     let arguments = Arguments {
         scenarios: blueprints.iter().map(|blueprint| blueprint.scenario.name.clone()).collect(),
         clients: vec![entrants[0].id()],
+        profiles: profiles.iter().map(|profile| profile.name.clone()).collect(),
+        pin: Pin::Off,
         size_bytes: SCALE.size_bytes,
         jobs: SCALE.jobs,
         rounds: 1,
         warmup: 0,
         connections: vec![CONNECTIONS],
         memory_limit_bytes: None,
-        timeout_s: Some(45.0),
+        timeout_s: Some(timeout_s),
         seed: SCALE.seed,
         sample_interval_s: 0.25,
         client_log_lines: SHOWN_LOG_LINES,
@@ -75,6 +101,7 @@ fn request(client: OneClient, venue: Venue) -> Result<Request> {
         arguments,
         entrants,
         blueprints,
+        profiles,
         services: Vec::new(),
         runtime: venue.runtime,
         print_trace: false,
@@ -92,7 +119,7 @@ fn proving_scenarios(declared: &[Capability]) -> Result<Vec<Scenario>> {
     candidates.sort_by_key(|scenario| (scenario.spec.needs().len(), scenario.name.len()));
 
     let mut chosen: Vec<Scenario> = Vec::new();
-    for capability in declared {
+    for capability in declared.iter().filter(|&&capability| capability != Capability::Tls) {
         let proves = |scenario: &Scenario| scenario.spec.needs().contains(capability);
         match candidates.iter().find(|scenario| proves(scenario)) {
             _ if chosen.iter().any(proves) => {}
@@ -148,6 +175,23 @@ fn steps(artifact: &Artifact) -> Vec<Step<'_>> {
             scenario => format!("scenario {scenario} passes, as its capabilities promise"),
         };
         steps.push(Step::of_leg(name, leg, leg.status == Status::Passed));
+    }
+    steps
+}
+
+fn tls_steps(artifact: &Artifact) -> Vec<Step<'_>> {
+    let [honest, impostor] = &artifact.legs[..] else { return Vec::new() };
+    let mut steps = vec![Step::of_leg("a job succeeds over TLS".to_owned(), honest, honest.status == Status::Passed)];
+    if let Some(seen) = impostor.server.as_ref().map(|server| &server.timeline) {
+        let was_refused = seen.connections_opened > 0 && seen.first_request_s.is_none();
+        let problem =
+            (!was_refused).then(|| "make it verify, with tls.ca_file, tls.ca_dir or tls.fingerprint".to_owned());
+        steps.push(Step {
+            name: "it refuses a certificate for another host".to_owned(),
+            problem,
+            exchange: None,
+            log: &[],
+        });
     }
     steps
 }

@@ -45,8 +45,17 @@ fn write_project(entrant: &Entrant, supply: &Supply, helper_image: &str, folder:
     let (api, api_key) = (&entrant.adapter.spec.api, new_api_key());
     // The client writes into the project's folder, as the user who can then delete it.
     let places = Places::under("/", "0.0.0.0", api.port, (geteuid().as_raw(), getegid().as_raw()));
-    let server = Server::new(MOCK_HOST, MOCK_PORT, CONNECTIONS);
-    let offer = Offer { places: &places, server, api_key: &api_key, memory_limit: None, jobs: 10, needs: &[] };
+    let server = Server::new(MOCK_HOST, MOCK_PORT, CONNECTIONS, nntp_mock::PASSWORD);
+    let offer = Offer {
+        places: &places,
+        server,
+        backup: None,
+        tls: None,
+        api_key: &api_key,
+        memory_limit: None,
+        jobs: 10,
+        needs: &[],
+    };
     let config = Setup::new(entrant, offer)?.config(supply.bare.is_some())?;
 
     let here = Places::under(folder, "", 0, (0, 0));

@@ -174,7 +174,7 @@ impl Record {
 
     /// Returns whether it passed.
     fn close(mut self, log: &Log) -> Result<bool> {
-        let leg = Redactor::new(None).scrub(self.leg());
+        let leg = Redactor::default().scrub(self.leg());
         leg.flags.iter().for_each(|flag| log.say(Level::Warning, &flag.message));
         leg.reason.iter().for_each(|reason| {
             log.say(if leg.status == Status::Failed { Level::Error } else { Level::Warning }, reason)

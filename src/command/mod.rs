@@ -8,12 +8,12 @@ mod doctor;
 mod load;
 mod run;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use nntp_mock::standalone::{self, stop_signal};
+use nntp_mock::Profile;
+use nntp_mock::standalone::{self, Offer, print, stop_signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::cli::{Cli, ClientsCommand, Command, Format, MockArgs, ReportArgs};
@@ -88,6 +88,7 @@ async fn dispatch(command: Command, cancel: &CancellationToken) -> Result<bool> 
         }
         Command::Http(args) => load::http(*args, cancel).await,
         Command::Elastic(args) => load::elastic(*args, cancel).await,
+        Command::Mock(args) => mock(args, cancel).await.map(|()| true),
         Command::Doctor(venue) => doctor::doctor(venue).await,
         Command::Clean { all } => clean::clean(all).await.map(|()| true),
         other => cancel.run_until_cancelled(dispatch_simple(other)).await.transpose().map(|_| true),
@@ -100,7 +101,7 @@ async fn dispatch_simple(command: Command) -> Result<()> {
         Command::Clients(ClientsCommand::List { runtime }) => clients::list(runtime).await,
         Command::Clients(ClientsCommand::New { name, like }) => clients::new(&name, like.as_deref()),
         Command::Scenarios => scenarios(),
-        Command::Mock(args) => mock(args).await,
+        Command::Profiles => profiles(),
         Command::Sidecar => {
             sidecar::serve().await;
             Ok(())
@@ -109,11 +110,6 @@ async fn dispatch_simple(command: Command) -> Result<()> {
         Command::Relay { listen, target } => sidecar::relay_directly(listen, target).await,
         _ => unreachable!("dispatched above"),
     }
-}
-
-/// A reader that has gone, such as `head`, is no error.
-fn print(text: impl std::fmt::Display) {
-    drop(writeln!(std::io::stdout(), "{text}"));
 }
 
 fn report(ReportArgs { file, format: Format::Html, output }: ReportArgs) -> Result<()> {
@@ -136,11 +132,22 @@ fn scenarios() -> Result<()> {
     Ok(())
 }
 
-async fn mock(MockArgs { options, scenarios, workload }: MockArgs) -> Result<()> {
+fn profiles() -> Result<()> {
+    let rows = Profile::bundled()?.into_iter().map(|profile| [profile.name, profile.provider.description]);
+    print(terminal::table(["profile", "what it is"], rows, 0..0));
+    Ok(())
+}
+
+async fn mock(MockArgs { options, scenarios, workload }: MockArgs, cancel: &CancellationToken) -> Result<()> {
     let blueprints = run::blueprints(&scenarios, workload.scale()).map_err(wrong_call)?;
+    let faults: Vec<_> = blueprints.iter().flat_map(|blueprint| blueprint.scenario.spec.faults.clone()).collect();
+    if !faults.is_empty() && blueprints.len() > 1 {
+        return Err(wrong_call("one scenario's faults would strike the others too; serve it alone"));
+    }
+    let make = tokio::task::spawn_blocking(move || blueprints.iter().map(Posting::make).collect::<Result<Vec<_>>>());
     // They hold their places in the cache for as long as they are served.
-    let postings =
-        tokio::task::spawn_blocking(move || blueprints.iter().map(Posting::make).collect::<Result<Vec<_>>>()).await??;
+    let Some(postings) = cancel.run_until_cancelled(make).await.transpose()?.transpose()? else { return Ok(()) };
     let posts = postings.iter().flat_map(|posting| posting.posts.clone()).collect();
-    standalone::serve(&options, posts, postings.iter().flat_map(|posting| posting.spool.clone()).collect()).await
+    let spools = postings.iter().flat_map(|posting| posting.spool.clone()).collect();
+    standalone::serve(&options, Offer { posts, spools, faults, seed: workload.seed }, cancel.cancelled()).await
 }

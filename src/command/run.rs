@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
-use nntp_mock::size;
+use nntp_mock::{Profile, size};
 use tokio_util::sync::CancellationToken;
 
 use super::print;
@@ -56,7 +56,10 @@ fn request(args: RunArgs) -> Result<Request> {
         entrants.clear();
     }
     let connections = if args.connection_limits.is_empty() { vec![args.connections] } else { args.connection_limits };
+    let profiles = distinct("--profile", &args.profile, Profile::find, |profile| &profile.name)?;
     let arguments = Arguments {
+        profiles: profiles.iter().map(|profile| profile.name.clone()).collect(),
+        pin: args.pin,
         scenarios: names,
         clients: entrants.iter().map(Entrant::id).collect(),
         size_bytes: args.workload.size.get(),
@@ -72,7 +75,8 @@ fn request(args: RunArgs) -> Result<Request> {
         api_transport: args.venue.api_transport,
         work_dir: args.venue.work_dir.as_deref().map(work_dir).transpose()?,
     };
-    let per_round = (entrants.len() * blueprints.len() * arguments.connections.len() + services.len()) as u64;
+    let per_round =
+        (entrants.len() * blueprints.len() * profiles.len() * arguments.connections.len() + services.len()) as u64;
     let legs = per_round * (u64::from(args.rounds) + u64::from(args.warmup));
     ensure!(legs <= MAX_LEGS, "that is {legs} legs, and the limit is {MAX_LEGS}; lower --rounds");
     let results_dir = Some(args.results_dir);
@@ -80,6 +84,7 @@ fn request(args: RunArgs) -> Result<Request> {
         arguments,
         entrants,
         blueprints,
+        profiles,
         services,
         runtime: args.venue.runtime,
         print_trace: !args.no_trace,
@@ -95,15 +100,24 @@ fn listed(flag: &str, items: &[String]) -> Result<Vec<String>> {
     Ok(names)
 }
 
-fn scenarios(names: &[String]) -> Result<Vec<Scenario>> {
-    let mut scenarios: Vec<Scenario> = Vec::new();
-    for name in listed("--scenarios", names)? {
-        let scenario = Scenario::find(&name)?;
-        let is_new = scenarios.iter().all(|other| other.name != scenario.name);
-        ensure!(is_new, "two scenarios are named {}; leave one out, or rename its file", scenario.name);
-        scenarios.push(scenario);
+fn distinct<T>(
+    flag: &str,
+    names: &[String],
+    find: fn(&str) -> Result<T>,
+    name_of: fn(&T) -> &String,
+) -> Result<Vec<T>> {
+    let mut found: Vec<T> = Vec::new();
+    for name in listed(flag, names)? {
+        let item = find(&name)?;
+        let is_new = found.iter().all(|other| name_of(other) != name_of(&item));
+        ensure!(is_new, "two of {flag} are named {}; leave one out, or rename its file", name_of(&item));
+        found.push(item);
     }
-    Ok(scenarios)
+    Ok(found)
+}
+
+fn scenarios(names: &[String]) -> Result<Vec<Scenario>> {
+    distinct("--scenarios", names, Scenario::find, |scenario| &scenario.name)
 }
 
 pub fn blueprints(names: &[String], scale: Scale) -> Result<Vec<Blueprint>> {
@@ -179,12 +193,13 @@ pub fn work_dir(folder: &Path) -> Result<PathBuf> {
 fn describe_plan(Request { arguments, blueprints, services, .. }: &Request) -> String {
     let plan = plan::legs(arguments, &vec![true; arguments.clients.len()], services.len());
     let rows = plan.iter().zip(1..).map(|(leg, number): (_, usize)| {
-        let [scenario, client, connections, payload] = match leg.subject {
+        let [scenario, profile, client, connections, payload] = match leg.subject {
             Subject::Service(index) => {
-                [services[index].scenario.name.clone(), String::new(), String::new(), String::new()]
+                [services[index].scenario.name.clone(), String::new(), String::new(), String::new(), String::new()]
             }
-            Subject::Download { client, scenario, connections } => [
+            Subject::Download { client, scenario, profile, connections } => [
                 arguments.scenarios[scenario].clone(),
+                arguments.profiles[profile].clone(),
                 arguments.clients[client].clone(),
                 connections.to_string(),
                 size::display(blueprints[scenario].payload_bytes()),
@@ -194,13 +209,14 @@ fn describe_plan(Request { arguments, blueprints, services, .. }: &Request) -> S
             number.to_string(),
             format!("{}{}", if leg.warmup { "warm-up " } else { "" }, leg.round),
             scenario,
+            profile,
             client,
             connections,
             payload,
         ]
     });
     let disk = size::display(blueprints.iter().map(Blueprint::disk_needed).max().unwrap_or(0));
-    let table = terminal::table(["leg", "round", "scenario", "client", "conns", "payload"], rows, 4..6);
+    let table = terminal::table(["leg", "round", "scenario", "profile", "client", "conns", "payload"], rows, 5..7);
     let balance = plan::balance_note(arguments.clients.len(), arguments.rounds).unwrap_or_default();
     format!("{table}\n\n{} legs, if every client is available; they need {disk} of free disk. {balance}", plan.len())
         .trim_end()

@@ -10,7 +10,7 @@ use super::fault::Fault;
 use super::race::Race;
 use super::rig::Rig;
 use super::trace::Trace;
-use super::{Entry, Findings, Stage, boot, contract, record, validate};
+use super::{Entry, Findings, Stage, boot, contract, flags, record, validate};
 use crate::artifact::{Leg, Load, Phase, Status};
 use crate::runtime::{Exit, Sandbox};
 use crate::scenario::Expectation;
@@ -35,8 +35,7 @@ impl Attempt<'_> {
         let outcome = tokio::select! {
             biased;
             () = cancel.cancelled() => return Err(Fault::interrupted()),
-            outcome = self.drive(&mut race) => outcome,
-            exit = sandbox.exit() => Err(self.crash(exit?)),
+            outcome = self.drive(&mut race, sandbox) => outcome,
         };
         let (Some(race), Ok(end)) = (&race, &outcome) else {
             let fault = outcome.err().unwrap_or_else(|| Fault::error("the clock never started"));
@@ -46,14 +45,20 @@ impl Attempt<'_> {
         finished.unwrap_or_else(|| Err(Fault::interrupted()))
     }
 
-    async fn drive(&mut self, race: &mut Option<Race>) -> Result<Interval, Fault> {
+    async fn drive(&mut self, race: &mut Option<Race>, sandbox: &dyn Sandbox) -> Result<Interval, Fault> {
         let Self { stage, entry, rig, trace, .. } = *self;
-        boot::boot(rig, self.findings, stage.timeout(), trace).await?;
-        if entry.fixture.blueprint.scenario.spec.check_api {
-            self.leg.checks = contract::check_keys(&rig.api).await;
-        }
-        let (started, submissions) = Race::start(stage, entry, rig, trace).await?;
-        race.insert(started).run(stage, (rig, entry.fixture), submissions, trace).await
+        let get_set = async {
+            boot::boot(rig, self.findings, stage.timeout(), trace).await?;
+            if entry.fixture.blueprint.scenario.spec.check_api {
+                self.leg.checks = contract::check_keys(&rig.api).await;
+            }
+            Race::start(stage, entry, rig, trace).await
+        };
+        let (started, submissions) = tokio::select! {
+            set = get_set => set?,
+            exit = sandbox.exit() => return Err(self.crash(exit?)),
+        };
+        race.insert(started).run(stage, (rig, entry, sandbox), submissions, trace).await
     }
 
     /// The client has said that it is done. Nothing that it does from here on may help it.
@@ -61,14 +66,21 @@ impl Attempt<'_> {
         let Self { rig, entry: &Entry { fixture, .. }, trace, .. } = *self;
         let (Rig { probe, places, .. }, counters) = (rig, race.profiler.stop());
         let _phase = trace.open(Phase::ValidateOutput);
-        let (frozen, durable) = tokio::join!(sandbox.freeze(), probe.sync(&places.download_dir));
+        let settle = async {
+            let metered = race.meter.stop(rig, &race.profiler.target()).await?;
+            anyhow::Ok((metered, probe.sync(&places.download_dir).await?))
+        };
+        let (frozen, settled) = tokio::join!(sandbox.freeze(), settle);
         if let Err(error) = frozen {
             // A client that has exited meanwhile is as still as a frozen one.
             timeout(EXIT_DELAY, sandbox.exit()).await.map_err(|_| error)??;
         }
-        let mut durable = durable?;
-        if let Some(written) = probe.write_after(&places.complete_dir, fixture.expected_sizes(), end.by).await? {
-            (end, durable) = (Interval { after: end.by, by: written }, probe.sync(&places.download_dir).await?);
+        let (metered, mut durable) = settled?;
+        match probe.last_write(&places.complete_dir, fixture.expected_sizes()).await? {
+            Some(written) if written > end.by => {
+                (end, durable) = (Interval { after: end.by, by: written }, probe.sync(&places.download_dir).await?);
+            }
+            written => end = end.not_before(written),
         }
 
         let footprint = probe.footprint(&places.download_dir).await?.0;
@@ -79,6 +91,9 @@ impl Attempt<'_> {
         self.findings.keep_output(sandbox, self.stage).await;
         sandbox.kill().await?;
 
+        if let Some(pinning) = self.stage.pinning() {
+            probe.link().pin(pinning.all()).await?;
+        }
         let hashing = Instant::now();
         let found = probe.hash(&places.complete_dir, fixture.expected_sizes()).await?;
         let (validation, verdict) = validate::validate(&fixture.expected, &found, hashing.elapsed().as_secs_f64());
@@ -93,6 +108,9 @@ impl Attempt<'_> {
             return Err(Fault::failed(format!("under load, {failure}")));
         }
         record::record_times(self.leg, race.clock.start, end, durable);
+        record::record_coping(self.leg, self.entry);
+        record::record_conditions(self.leg, metered, self.stage, self.entry);
+        self.leg.flags.extend(flags::doubts(self.leg, self.stage, self.entry));
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! When to ask a client whether it is done, and what the answers say about the time. One policy
 //! serves every client.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,14 +10,32 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::client::{Ending, JobReport};
 
-const FAST: Duration = Duration::from_millis(10);
+const FINEST: Duration = Duration::from_millis(2);
+const WHILE_WORKING: Duration = Duration::from_millis(20);
 const SLOW: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
+/// A client that has work to do rests this many times as long as a poll takes it.
+const REST: u32 = 80;
+const TIMED_POLLS: usize = 8;
+
+/// How near the end looks. It is only a hint: with a wrong one the answer is as true, but less precise.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outlook {
+    Downloading,
+    /// The mock is idle, and the client is still writing, repairing or unpacking.
+    Working,
+    Finishing,
+}
 
 /// A poll costs the client CPU, and a slow poll rounds the result. So polls are rare until the end
-/// looks near, and neither kind is more precise than a leg of this length needs.
-fn interval(elapsed: Duration, near_end: bool) -> Duration {
-    let slow = (elapsed / 50).clamp(SLOW.0, SLOW.1);
-    if near_end { (elapsed / 200).clamp(FAST, slow) } else { slow }
+/// looks near, and never more precise than a leg of this length needs.
+fn interval(elapsed: Duration, outlook: Outlook, poll_time: Duration) -> Duration {
+    let slow = (elapsed / 50).max(REST * poll_time).clamp(SLOW.0, SLOW.1);
+    let fine = (elapsed / 300).max(FINEST).max(2 * poll_time);
+    match outlook {
+        Outlook::Downloading => slow,
+        Outlook::Working => fine.max(REST * poll_time).max(WHILE_WORKING).min(slow),
+        Outlook::Finishing => fine.min(slow),
+    }
 }
 
 /// Something happened after one moment, and by another.
@@ -30,6 +48,11 @@ pub struct Interval {
 impl Interval {
     pub fn seconds(self) -> f64 {
         (self.by - self.after).as_secs_f64()
+    }
+
+    /// Narrowed by other evidence.
+    pub fn not_before(self, moment: Option<Instant>) -> Self {
+        Self { after: moment.map_or(self.after, |moment| moment.clamp(self.after, self.by)), ..self }
     }
 }
 
@@ -45,14 +68,15 @@ pub struct Clock {
     pub start: Instant,
     pub jobs: Vec<WatchedJob>,
     pub polls: u64,
-    pub failed_polls: u64,
+    /// When each poll that got no usable answer ended.
+    pub failed_polls: Vec<Instant>,
     /// Of the latest poll, if it failed.
     pub poll_error: Option<String>,
 }
 
 impl Clock {
     pub fn new(start: Instant) -> Self {
-        Self { start, jobs: Vec::new(), polls: 0, failed_polls: 0, poll_error: None }
+        Self { start, jobs: Vec::new(), polls: 0, failed_polls: Vec::new(), poll_error: None }
     }
 
     /// `submitted` is when the request set out.
@@ -61,13 +85,14 @@ impl Clock {
     }
 
     /// Polls until every job has ended, or one has ended in a way that is `decisive`. Returns when
-    /// that was. `near_end` is only a hint: without it the answer is as true, but less precise.
+    /// that was.
     pub async fn await_end(
         &mut self,
         poll: impl AsyncFn() -> Result<Vec<JobReport>>,
-        mut near_end: watch::Receiver<bool>,
+        mut outlook: watch::Receiver<Outlook>,
         decisive: impl Fn(&Ending) -> bool,
     ) -> Interval {
+        let mut poll_times = VecDeque::new();
         loop {
             let asked = Instant::now();
             let reply = poll().await;
@@ -79,11 +104,18 @@ impl Clock {
                 let after = endings().map(|(_, when)| when.after).max().unwrap_or(self.start);
                 return Interval { after, by: answered };
             }
+            // The quickest of the latest polls is the one that was not kept waiting by the client's work.
+            poll_times.truncate(TIMED_POLLS - 1);
+            poll_times.push_front(answered - asked);
+            let poll_time = poll_times.iter().copied().min().unwrap_or_default();
             loop {
-                let due = answered + interval(answered - self.start, *near_end.borrow_and_update());
+                let due = answered + interval(answered - self.start, *outlook.borrow_and_update(), poll_time);
+                if due <= Instant::now() {
+                    break;
+                }
                 tokio::select! {
                     () = sleep_until(due) => break,
-                    Ok(()) = near_end.changed() => {}
+                    Ok(()) = outlook.changed() => {}
                 }
             }
         }
@@ -92,7 +124,7 @@ impl Clock {
     fn record(&mut self, reply: Result<Vec<JobReport>>, asked: Instant, answered: Instant) {
         self.polls += 1;
         self.poll_error = reply.as_ref().err().map(|error| format!("{error:#}"));
-        let Ok(mut reports) = reply else { return self.failed_polls += 1 };
+        let Ok(mut reports) = reply else { return self.failed_polls.push(answered) };
         // A client may list a job twice. The later row wins, so a failure outranks a success.
         reports.sort_by_key(|report| report.ending.as_ref().map(|ending| *ending != Ending::Succeeded));
         let reports: HashMap<_, _> = reports.iter().map(|report| (&report.id, report)).collect();
@@ -119,7 +151,7 @@ mod tests {
     use super::*;
     use tokio::time::sleep;
 
-    const LATENCY: Duration = Duration::from_millis(2);
+    const LATENCY: Duration = Duration::from_millis(1);
 
     fn ms(milliseconds: u64) -> Duration {
         Duration::from_millis(milliseconds)
@@ -132,36 +164,57 @@ mod tests {
     /// Runs the clock against a client whose answer is a function of the time.
     async fn time(
         ids: &[&str],
-        hint_at: Option<Duration>,
+        hint: Option<(Duration, Outlook)>,
         answer: impl Fn(Duration) -> Result<Vec<JobReport>>,
     ) -> (Clock, Interval) {
         let mut clock = Clock::new(Instant::now());
-        let (start, (hint, near_end)) = (clock.start, watch::channel(false));
+        let (start, (sender, outlook)) = (clock.start, watch::channel(Outlook::Downloading));
         ids.iter().for_each(|&id| clock.watch(id.to_owned(), start));
         tokio::spawn(async move {
-            sleep(hint_at?).await;
-            hint.send(true).ok()
+            sleep(hint?.0).await;
+            sender.send(hint?.1).ok()
         });
         let poll = async || {
             sleep(LATENCY).await;
             answer(start.elapsed())
         };
-        let end = clock.await_end(poll, near_end, |ending| *ending != Ending::Succeeded).await;
+        let end = clock.await_end(poll, outlook, |ending| *ending != Ending::Succeeded).await;
         (clock, end)
     }
 
     #[tokio::test(start_paused = true)]
-    async fn the_true_end_lies_within_the_stated_uncertainty_with_or_without_a_hint() {
+    async fn the_true_end_lies_within_the_stated_uncertainty_whatever_the_hint() {
         for done in [1, 333, 1_001, 7_777, 123_456].map(ms) {
-            for hint_at in [Some(done * 9 / 10), Some(done), None] {
-                let (clock, end) =
-                    time(&["a"], hint_at, |now| Ok(vec![report("a", (now >= done).then_some(Ending::Succeeded))]))
-                        .await;
-                assert!((end.after..=end.by).contains(&(clock.start + done)), "{done:?} {hint_at:?}");
-                if hint_at.is_some() {
-                    let error = end.by - (clock.start + done);
-                    assert!(error <= FAST.max(done / 200) + 2 * LATENCY, "{done:?} {hint_at:?}: {error:?}");
+            for outlook in [Outlook::Downloading, Outlook::Working, Outlook::Finishing] {
+                for hint_at in [Duration::ZERO, done * 9 / 10, done, 2 * done] {
+                    let (clock, end) = time(&["a"], Some((hint_at, outlook)), done_at(done)).await;
+                    assert!((end.after..=end.by).contains(&(clock.start + done)), "{done:?} {outlook:?} {hint_at:?}");
                 }
+            }
+        }
+    }
+
+    fn done_at(done: Duration) -> impl Fn(Duration) -> Result<Vec<JobReport>> {
+        move |now| Ok(vec![report("a", (now >= done).then_some(Ending::Succeeded))])
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn after_any_tail_the_error_is_at_most_5_ms_or_half_a_percent() {
+        for download in [50, 999, 20_000].map(ms) {
+            for tail in (0..=5000).step_by(97).map(ms) {
+                let done = download + tail;
+                let (clock, end) = time(&["a"], Some((download, Outlook::Finishing)), done_at(done)).await;
+                let error = end.by - (clock.start + done);
+                assert!(error <= ms(5).max(done / 200), "{download:?} {tail:?}: {error:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_client_that_has_work_spends_little_on_polls() {
+        for poll_time in [50, 1000, 4000, 20_000].map(Duration::from_micros) {
+            for outlook in [Outlook::Downloading, Outlook::Working] {
+                assert!(poll_time.div_duration_f64(interval(ms(100), outlook, poll_time)) <= 0.0125);
             }
         }
     }
@@ -187,7 +240,7 @@ mod tests {
         })
         .await;
         assert!((1.0..1.3).contains(&(clock.jobs[1].ended.as_ref().unwrap().1.by - clock.start).as_secs_f64()));
-        assert!(end.seconds() > 3.0 && clock.failed_polls > 0 && clock.poll_error.is_none());
+        assert!(end.seconds() > 3.0 && !clock.failed_polls.is_empty() && clock.poll_error.is_none());
     }
 
     #[tokio::test(start_paused = true)]

@@ -3,9 +3,13 @@
 
 mod attempt;
 mod boot;
+mod calibrate;
 mod clock;
 mod contract;
 mod fault;
+mod flags;
+mod meter;
+mod outlook;
 mod race;
 mod record;
 mod rig;
@@ -17,9 +21,11 @@ mod watch;
 use std::cell::Cell;
 use std::time::Duration;
 
+use nntp_mock::Provider;
+use nntp_mock::tls::Certificates;
 use tokio_util::sync::CancellationToken;
 
-use crate::artifact::{Arguments, ClientConfig, Leg, Phase, Redactor, Status, Transport};
+use crate::artifact::{Arguments, Calibration, ClientConfig, Leg, Phase, Pinning, Redactor, Status, Transport};
 use crate::client::{Entrant, new_api_key};
 use crate::fixture::Fixture;
 use crate::progress::printable;
@@ -36,6 +42,10 @@ pub struct Stage<'a> {
     pub arguments: &'a Arguments,
     pub cancel: &'a CancellationToken,
     pub print_trace: bool,
+    pub certificates: Certificates,
+    /// The mock's.
+    pub password: String,
+    pub calibration: Option<Calibration>,
     /// The first leg finds out which way to the API works.
     pub route: Cell<Option<Transport>>,
 }
@@ -44,6 +54,8 @@ pub struct Entry<'a> {
     pub entrant: &'a Entrant,
     pub supply: &'a Supply,
     pub fixture: &'a Fixture,
+    /// The profile's, with what the scenario adds.
+    pub provider: Provider,
     pub connections: u32,
     pub start_delay: Duration,
 }
@@ -61,6 +73,10 @@ pub struct Findings {
 impl Stage<'_> {
     fn timeout(&self) -> Option<Duration> {
         self.arguments.timeout_s.map(Duration::from_secs_f64)
+    }
+
+    fn pinning(&self) -> Option<&Pinning> {
+        self.calibration.as_ref()?.pinning.as_ref()
     }
 
     fn sample_interval(&self) -> Duration {
@@ -101,7 +117,7 @@ impl Stage<'_> {
         };
         leg.trace = trace.into_events();
         leg.client_log = std::mem::take(&mut findings.output);
-        let redactor = Redactor::new(Some(&api_key));
+        let redactor = Redactor::default().hiding(&api_key, "<api key>");
         (*leg, findings.config) = (redactor.scrub(leg), redactor.scrub(&findings.config));
         findings
     }

@@ -7,8 +7,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::clock::{Clock, Interval};
+use super::clock::{Clock, Interval, Outlook};
 use super::fault::Fault;
+use super::meter::Meter;
+use super::outlook::Lookout;
 use super::rig::Rig;
 use super::trace::Trace;
 use super::watch::Watch;
@@ -19,6 +21,8 @@ use crate::fixture::Fixture;
 use crate::load::Totals;
 use crate::load::http::{HttpLoad, Log};
 use crate::profiler::Profiler;
+use crate::profiler::cores::Pinned;
+use crate::runtime::Sandbox;
 use crate::scenario::Expectation;
 
 /// How long after reporting success a client may still be moving its files into place.
@@ -27,12 +31,13 @@ const GRACE: Duration = Duration::from_secs(5);
 pub struct Race {
     pub clock: Clock,
     pub profiler: Profiler,
-    /// What the mock had used before the clock started.
-    pub mock_cpu_s: f64,
+    pub meter: Meter,
+    pub restart: Cell<Option<Interval>>,
     pub seen_in_queue: Cell<bool>,
     /// When the client said that it was done.
     pub reported: Option<Interval>,
     pub api_load: Option<Totals>,
+    _pinned: Option<Pinned>,
 }
 
 impl Race {
@@ -48,14 +53,19 @@ impl Race {
         rig.probe.sync(&rig.places.download_dir).await?;
         tokio::time::sleep(entry.start_delay).await;
 
-        let mock_cpu_s = rig.mock.timeline().await?.cpu_s;
-        let (profiler, start) = Profiler::start(rig.target.clone(), stage.sample_interval());
+        // A controller that sees the client's counters is on the client's machine.
+        let pinning = stage.pinning().filter(|_| rig.started.target.source().is_some());
+        let _pinned = pinning.map(|pinning| Pinned::to(pinning.harness)).transpose()?;
+        let meter = Meter::start(rig).await?;
+        let (profiler, start) = Profiler::start(rig.started.target.clone(), stage.sample_interval());
         trace.mark_clock(start);
         Ok((
             Self {
                 clock: Clock::new(start),
                 profiler,
-                mock_cpu_s,
+                meter,
+                restart: Cell::new(None),
+                _pinned,
                 seen_in_queue: Cell::new(false),
                 reported: None,
                 api_load: None,
@@ -68,15 +78,18 @@ impl Race {
     pub async fn run(
         &mut self,
         stage: &Stage<'_>,
-        (rig, fixture): (&Rig, &Fixture),
+        (rig, entry, sandbox): (&Rig, &Entry<'_>, &dyn Sandbox),
         submissions: Vec<Submission>,
         trace: &Trace,
     ) -> Result<Interval, Fault> {
-        let Self { clock, profiler, seen_in_queue, reported, api_load, .. } = self;
-        let (hint, near_end) = watch::channel(false);
+        let (Self { clock, profiler, seen_in_queue, restart, reported, api_load, .. }, fixture) = (self, entry.fixture);
+        let ((hint, outlook), unfinished_at) = (watch::channel(Outlook::Downloading), &Cell::new(None));
+        let lookout = Lookout { rig, fixture, profiler, outlook: hint, unfinished_at };
         let watch = Watch {
             rig,
-            fixture,
+            entry,
+            sandbox,
+            restart,
             profiler,
             seen_in_queue,
             sample_interval: stage.sample_interval(),
@@ -89,7 +102,7 @@ impl Race {
             trace.during(Phase::Submit, submit(clock, rig, fixture, submissions)).await?;
             let _phase = trace.open(Phase::Download);
             let end =
-                *reported.insert(clock.await_end(async || rig.api.jobs(Key::Right).await, near_end, is_wrong).await);
+                *reported.insert(clock.await_end(async || rig.api.jobs(Key::Right).await, outlook, is_wrong).await);
             for (job, watched) in fixture.jobs.iter().zip(&clock.jobs) {
                 if let Some((ending, _)) = watched.ended.as_ref().filter(|(ending, _)| is_wrong(ending)) {
                     return Err(wrong_ending(&job.name, watched.state.as_deref().unwrap_or_default(), ending));
@@ -101,7 +114,9 @@ impl Race {
                     .ok()
                     .transpose()?
                 {
-                    Some(seen) => seen.missing_at.map_or(end, |after| Interval { after, by: seen.seen_at }),
+                    Some(seen) => seen
+                        .missing_at
+                        .map_or(end.not_before(unfinished_at.get()), |after| Interval { after, by: seen.seen_at }),
                     // Validation will explain what is missing, or find that it came at the last moment.
                     None => Interval { after: end.by, by: Instant::now() },
                 },
@@ -113,7 +128,7 @@ impl Race {
             tokio::select! {
                 biased;
                 end = timed => end,
-                fault = watch.run(hint) => Err(fault),
+                fault = watch.run(lookout) => Err(fault),
             }
         };
         let (end, totals) = tokio::join!(biased; watched, load_api(rig, fixture, &over));

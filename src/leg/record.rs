@@ -1,14 +1,19 @@
-//! Puts what the clock and the mock saw into the leg's record, and flags what stands out.
+//! Puts what the clock and the mock saw into the leg's record.
 
 use anyhow::Result;
 use tokio::time::Instant;
 
 use super::clock::{Clock, Interval};
+use super::meter::Metered;
 use super::race::Race;
 use super::rig::Rig;
-use crate::artifact::{Cost, Flag, FlagCode, JobRecord, Leg, Server};
+use super::{Entry, Stage, flags};
+use crate::artifact::{Conditions, Coping, Cost, JobRecord, Leg, Restart, Server};
 use crate::fixture::Fixture;
 use crate::progress::printable;
+
+/// A leg whose flush added less than this share to its time had been waiting for the disk itself.
+const FLUSHED_SHARE: f64 = 0.1;
 
 pub fn record_times(leg: &mut Leg, start: Instant, end: Interval, durable: Instant) {
     let elapsed_s = (end.by - start).as_secs_f64();
@@ -28,6 +33,46 @@ pub fn record_times(leg: &mut Leg, start: Instant, end: Interval, durable: Insta
     leg.throughput_mib_s = delivered.then(|| leg.payload_bytes as f64 / f64::from(1 << 20) / elapsed_s);
 }
 
+pub fn record_coping(leg: &mut Leg, entry: &Entry) {
+    let Some(Server { timeline, transfer_s, .. }) = &leg.server else { return };
+    let (line_rate, useful_bytes) =
+        (entry.provider.line_rate(entry.connections), timeline.bytes_sent - timeline.wasted_bytes());
+    let after_restart = leg.restart.zip(timeline.resumed_s).map(|(restart, resumed_s)| resumed_s - restart.killed_s);
+    leg.coping = Some(Coping {
+        line_share: line_rate.zip(*transfer_s).map(|(rate, seconds)| useful_bytes as f64 / seconds / rate as f64),
+        wasted_bytes: Some(timeline.wasted_bytes() as f64),
+        repeated_bytes: Some(timeline.repeated_bytes as f64),
+        needless_backup_bytes: entry
+            .fixture
+            .blueprint
+            .scenario
+            .spec
+            .backup
+            .then_some(timeline.needless_backup_bytes as f64),
+        retries: Some(timeline.repeated_requests as f64),
+        refused_connections: Some(timeline.refused_connections as f64),
+        recovery_s: timeline.faults.iter().filter_map(|fault| fault.recovery_s).chain(after_restart).reduce(f64::max),
+    });
+}
+
+pub fn record_conditions(leg: &mut Leg, metered: Metered, stage: &Stage, entry: &Entry) {
+    let (Some(Server { timeline, transfer_s, .. }), Some(resources), Some(ceilings), Some(elapsed_s), Some(durable_s)) =
+        (&leg.server, &leg.resources, &stage.calibration, leg.elapsed_s, leg.elapsed_durable_s)
+    else {
+        return;
+    };
+    let mock_rate = if entry.provider.tls { ceilings.mock_tls_rate } else { Some(ceilings.mock_rate) };
+    let was_flushed = durable_s - elapsed_s < FLUSHED_SHARE * elapsed_s;
+    let disk_rate = if was_flushed { ceilings.disk.synced.min(ceilings.disk.buffered) } else { ceilings.disk.buffered };
+    let transfer_s = transfer_s.filter(|&seconds| seconds > 0.0);
+    leg.conditions = Some(Conditions {
+        mock_share: transfer_s.zip(mock_rate).map(|(seconds, rate)| timeline.bytes_sent as f64 / seconds / rate),
+        mock_busy_share: transfer_s.map(|seconds| (timeline.busy_s / seconds).min(1.0)),
+        disk_share: resources.written_bytes.map(|bytes| bytes as f64 / elapsed_s / disk_rate),
+        ..metered.conditions(resources.cpu_s.map(|client_s| client_s + timeline.cpu_s))
+    });
+}
+
 pub async fn record_race(
     leg: &mut Leg,
     (rig, fixture): (&Rig, &Fixture),
@@ -35,8 +80,9 @@ pub async fn record_race(
     end: Option<Interval>,
 ) -> Result<()> {
     let Clock { start, jobs, polls, failed_polls, .. } = &race.clock;
-    (leg.polls, leg.failed_polls) = (*polls, *failed_polls);
     let since_start = |at: Instant| (at - *start).as_secs_f64();
+    leg.restart =
+        race.restart.get().map(|down| Restart { killed_s: since_start(down.after), started_s: since_start(down.by) });
     let on_our_clock = |mock_s: f64| rig.mock.seconds_after(*start, mock_s);
 
     let files = rig.mock.file_timelines().await?;
@@ -56,47 +102,24 @@ pub async fn record_race(
     }
 
     let mut timeline = rig.mock.timeline().await?;
-    timeline.cpu_s -= race.mock_cpu_s;
-    for time in [&mut timeline.first_connect_s, &mut timeline.first_request_s, &mut timeline.last_byte_s] {
-        *time = time.map(on_our_clock);
-    }
+    timeline.cpu_s -= race.meter.timeline.cpu_s;
+    timeline.busy_s -= race.meter.timeline.busy_s;
+    timeline.shift(on_our_clock);
+    // A client that is being restarted cannot answer, and some take up their jobs before their API is up.
+    let was_running = |at: &&Instant| {
+        race.restart.get().is_none_or(|down| **at < down.after || end.is_some_and(|end| **at > end.after))
+    };
+    (leg.polls, leg.failed_polls) = (*polls, failed_polls.iter().filter(was_running).count() as u64);
     leg.server = Some(Server {
-        clock_offset_error_s: rig.mock.clock_error().as_secs_f64(),
+        clock_offset_error_s: rig.mock.link().error_so_far().await?.as_secs_f64(),
         transfer_s: timeline.last_byte_s.zip(timeline.first_request_s).map(|(last, first)| last - first),
         tail_s: end.zip(timeline.last_byte_s).map(|(end, last)| since_start(end.by) - last),
         timeline,
     });
-    leg.flags = flags(leg, race, end);
+    leg.flags = flags::notes(leg, race, end);
     if let Some(totals) = &race.api_load {
         leg.load = Some(totals.record("the client's own API".to_owned(), &[]));
         leg.flags.extend(totals.flags());
     }
     Ok(())
-}
-
-fn flags(leg: &Leg, race: &Race, end: Option<Interval>) -> Vec<Flag> {
-    let mut flags = Vec::new();
-    let mut flag = |code, message| flags.push(Flag::new(code, message));
-    if let Some(Server { timeline, .. }) = &leg.server {
-        let (used, given) = (timeline.useful_connections, u64::from(leg.connections.unwrap_or(0)));
-        if used > given {
-            flag(FlagCode::MoreConnections, format!("it used {used} connections at once, and was given {given}"));
-        } else if end.is_some() && used < given.min(timeline.articles_sent) {
-            flag(FlagCode::FewerConnections, format!("it used {used} of its {given} connections"));
-        }
-    }
-    if let Some(kills @ 1..) = leg.resources.as_ref().and_then(|resources| resources.oom_kills) {
-        flag(FlagCode::KilledAtMemoryLimit, format!("{kills} of its processes were killed for lack of memory"));
-    }
-    if let Some((reported, end)) = race.reported.zip(end).filter(|(reported, end)| end.by > reported.by) {
-        let early_s = (end.by - reported.by).as_secs_f64();
-        flag(
-            FlagCode::ReportedDoneEarly,
-            format!("it reported success {early_s:.3} s before its files were whole; the clock ran on"),
-        );
-    }
-    if end.is_some() && leg.failed_polls > 0 {
-        flag(FlagCode::UnansweredPolls, format!("{} of {} polls got no usable answer", leg.failed_polls, leg.polls));
-    }
-    flags
 }

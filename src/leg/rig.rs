@@ -8,8 +8,7 @@ use super::trace::Trace;
 use super::{Entry, Stage};
 use crate::artifact::{ClientConfig, Phase, Transport};
 use crate::client::{Api, Offer, Places, Server, Setup};
-use crate::profiler::Target;
-use crate::runtime::{Ports, Sandbox};
+use crate::runtime::{Limits, Ports, Sandbox, Started};
 use crate::sidecar::{MockSidecar, ProbeSidecar, Relay};
 
 pub struct Rig {
@@ -19,7 +18,7 @@ pub struct Rig {
     pub api: Api,
     pub transport: Transport,
     pub config: ClientConfig,
-    pub target: Target,
+    pub started: Started,
     /// Where a person can reach the API while the leg runs.
     pub loopback: SocketAddr,
     _relay: Option<Relay>,
@@ -39,25 +38,34 @@ impl Rig {
 
         let phase = trace.open(Phase::ComposeUp);
         let sidecars = sandbox.start_sidecars().await?;
-        let ((mock, mock_port), probe) = tokio::try_join!(
-            MockSidecar::start(sidecars.mock, entry.fixture.mock_spec(), sidecars.mock_listens_on),
-            ProbeSidecar::start(sidecars.probe),
-        )?;
+        let (blueprint, Entry { provider, .. }) = (&entry.fixture.blueprint, entry);
+        let (mock, probe) = tokio::try_join!(MockSidecar::start(sidecars.mock), ProbeSidecar::start(sidecars.probe))?;
+        let spec = stage.secured(entry.fixture.mock_spec(provider.clone()));
+        let backup = blueprint.scenario.spec.backup.then_some(sidecars.backup_listens_on);
+        let (main_port, backup_port) = mock.serve(spec, sidecars.mock_listens_on, backup).await?;
+        if let Some(pinning) = stage.pinning() {
+            tokio::try_join!(mock.link().pin(vec![pinning.mock]), probe.link().pin(vec![pinning.harness]))?;
+        }
         let transport = find_route(stage, &probe, sidecars.probe_address).await?;
         drop(phase);
 
         let _phase = trace.open(Phase::InstallConfig);
+        let server = |port| Server::new(sidecars.mock_host, port, entry.connections, &stage.password);
         let offer = Offer {
             places: &places,
-            server: Server::new(sidecars.mock_host, mock_port, entry.connections),
+            server: server(main_port),
+            backup: backup_port.map(server),
+            tls: provider.tls.then_some(&stage.certificates),
             api_key,
             memory_limit: stage.arguments.memory_limit_bytes,
             jobs: entry.fixture.jobs.len(),
-            needs: &entry.fixture.blueprint.needs(),
+            needs: &blueprint.needs_on(provider),
         };
         let setup = Setup::new(entry.entrant, offer)?;
         let config = setup.config(entry.supply.bare.is_some())?;
-        let started = sandbox.start_client(entry.supply, &config, stage.arguments.memory_limit_bytes).await?;
+        let cores = stage.pinning().map(|pinning| pinning.client.clone()).unwrap_or_default();
+        let limits = Limits { memory_bytes: stage.arguments.memory_limit_bytes, cores };
+        let started = sandbox.start_client(entry.supply, &config, limits).await?;
 
         let direct = SocketAddr::new(started.address, places.api_port);
         let is_on_our_loopback =
@@ -68,7 +76,7 @@ impl Rig {
         };
         let loopback = relay.as_ref().map_or(direct, |relay| relay.address);
         let api = Api::new(setup, if transport == Transport::Network { direct } else { loopback })?;
-        Ok(Self { places, mock, probe, api, transport, config, target: started.target, loopback, _relay: relay })
+        Ok(Self { places, mock, probe, api, transport, config, started, loopback, _relay: relay })
     }
 }
 

@@ -16,7 +16,7 @@ use crate::artifact::{ClientConfig, Leg, Phase, Redactor, Status, Transport};
 use crate::load::elastic::{Access, Cluster, Schedule, Workload};
 use crate::load::http::{HttpLoad, Log};
 use crate::progress::printable;
-use crate::runtime::{Ports, Runtime, Sandbox, Supply};
+use crate::runtime::{Limits, Ports, Runtime, Sandbox, Supply};
 use crate::scenario::Scenario;
 use crate::sidecar::{ProbeSidecar, Relay};
 
@@ -83,7 +83,7 @@ impl Stage<'_> {
             (leg.status, leg.reason) = (Status::Error, Some(printable(&format!("{error:#}"))));
         }
         (leg.trace, leg.client_log) = (trace.into_events(), std::mem::take(&mut findings.output));
-        *leg = Redactor::new(None).scrub(leg);
+        *leg = Redactor::default().scrub(leg);
         findings
     }
 
@@ -119,7 +119,7 @@ impl Stage<'_> {
         let probe = ProbeSidecar::start(sidecars.probe).await?;
         let transport = *leg.api_transport.insert(find_route(self, &probe, sidecars.probe_address).await?);
         let direct = SocketAddr::new(
-            sandbox.start_client(supply, &server_config(&image.reference), None).await?.address,
+            sandbox.start_client(supply, &server_config(&image.reference), Limits::default()).await?.address,
             PORTS.inside,
         );
         let relay = Relay::start(probe, PORTS.on_host, direct).await?;

@@ -1,40 +1,48 @@
-//! What goes on beside the clock: hints that the end is near, the figures for the samples, and the
-//! limits on how long a leg may take. None of it decides a passed leg's time.
+//! What goes on beside the clock: the figures for the samples, the client's life, and the limits on
+//! how long a leg may take. None of it decides a passed leg's time.
 
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
+use super::Entry;
+use super::clock::Interval;
 use super::fault::Fault;
+use super::outlook::Lookout;
 use super::rig::Rig;
 use crate::artifact::Sample;
 use crate::client::Key;
-use crate::fixture::Fixture;
 use crate::profiler::Profiler;
 use crate::progress::{Transfer, printable};
+use crate::runtime::Sandbox;
 
 const MIB: f64 = (1 << 20) as f64;
 /// Asking for the client's own figures costs it CPU, as a poll does.
 const CLIENT_INTERVAL: Duration = Duration::from_millis(500);
 const MOCK_INTERVAL: Duration = Duration::from_millis(250);
+/// After a fault, some clients leave a server alone for minutes.
+const BACK_OFF_S: f64 = 200.0;
 
 pub struct Watch<'a> {
     pub rig: &'a Rig,
-    pub fixture: &'a Fixture,
+    pub entry: &'a Entry<'a>,
+    pub sandbox: &'a dyn Sandbox,
     pub profiler: &'a Profiler,
     pub sample_interval: Duration,
     pub timeout: Option<Duration>,
     pub seen_in_queue: &'a Cell<bool>,
+    /// From the kill until it had been started again.
+    pub restart: &'a Cell<Option<Interval>>,
 }
 
 impl Watch<'_> {
     /// Returns only when the leg must end early.
-    pub async fn run(&self, near_end: watch::Sender<bool>) -> Fault {
+    pub async fn run(&self, lookout: Lookout<'_>) -> Fault {
         let Err(fault) = tokio::select! {
-            ended = self.hint(near_end) => ended,
+            ended = lookout.run() => ended.map_err(Fault::from),
+            ended = self.follow_life() => ended,
             ended = self.follow_mock() => ended,
             ended = self.follow_disk() => ended,
             ended = self.follow_client() => ended,
@@ -43,23 +51,32 @@ impl Watch<'_> {
         fault
     }
 
-    async fn hint(&self, near_end: watch::Sender<bool>) -> Result<Infallible, Fault> {
-        let Rig { mock, probe, places, .. } = self.rig;
-        loop {
-            mock.idle().await?;
-            probe.await_sizes(&places.complete_dir, self.fixture.expected_sizes()).await?;
-            mock.idle().await?;
-            near_end.send_replace(true);
-            mock.busy().await?;
-            near_end.send_replace(false);
+    async fn follow_life(&self) -> Result<Infallible, Fault> {
+        let Self { rig, sandbox, profiler, .. } = self;
+        let exit = async || Err(Fault::failed(format!("the client {}", sandbox.exit().await?)));
+        let Some(share) = self.entry.fixture.blueprint.scenario.spec.restart_at else { return exit().await };
+        tokio::select! {
+            due = rig.mock.delivered(share.0) => due?,
+            exited = exit() => return exited,
         }
+        sandbox.freeze().await?;
+        let killed = Instant::now();
+        profiler.suspend();
+        rig.mock.mark_restart().await?;
+        let started = sandbox.restart().await?;
+        self.restart.set(Some(Interval { after: killed, by: Instant::now() }));
+        profiler.follow(started.target);
+        if started.address != rig.started.address {
+            return Err(Fault::error("the engine gave the restarted client another address"));
+        }
+        exit().await
     }
 
     async fn follow_mock(&self) -> Result<Infallible, Fault> {
-        let mut transfer = Transfer::start(self.fixture.nzb_bytes());
+        let mut transfer = Transfer::start(self.entry.fixture.nzb_bytes());
         loop {
             sleep(self.sample_interval.min(MOCK_INTERVAL)).await;
-            let served = self.rig.mock.timeline().await?.bytes_sent;
+            let served = self.rig.mock.bytes_sent().await?;
             self.profiler.update_gauges(|gauges| gauges.served_bytes = served);
             transfer.update(served, self.profiler.gauges().queue_state);
         }
@@ -77,9 +94,10 @@ impl Watch<'_> {
 
     async fn follow_client(&self) -> Result<Infallible, Fault> {
         let api = self.rig.api.fork();
-        let (encoded, decoded) = (self.fixture.nzb_bytes() as f64, self.fixture.posting.record.bytes as f64);
+        let (encoded, decoded) =
+            (self.entry.fixture.nzb_bytes() as f64, self.entry.fixture.posting.record.bytes as f64);
         loop {
-            let must_see_it = self.fixture.blueprint.scenario.spec.check_api && !self.seen_in_queue.get();
+            let must_see_it = self.entry.fixture.blueprint.scenario.spec.check_api && !self.seen_in_queue.get();
             sleep(if must_see_it { MOCK_INTERVAL } else { self.sample_interval.max(CLIENT_INTERVAL) }).await;
             let progress = api.progress(Key::Right).await.ok();
             let progress = progress.as_ref();
@@ -95,11 +113,16 @@ impl Watch<'_> {
     }
 
     async fn limit_time(&self) -> Result<Infallible, Fault> {
-        let mib = self.fixture.posting.record.bytes as f64 / MIB;
-        let usual = 120.0 + self.fixture.slowest_sensible_s();
+        let mib = self.entry.fixture.posting.record.bytes as f64 / MIB;
+        let Entry { fixture, provider, connections, .. } = self.entry;
+        let lengths = provider.faults.iter().flat_map(|rule| [rule.lasting, rule.pause, rule.delay]).flatten();
+        let can_refuse = !provider.faults.is_empty() || provider.connection_limit.is_some();
+        let faults_s =
+            lengths.map(|length| length.0.as_secs_f64()).sum::<f64>() + if can_refuse { BACK_OFF_S } else { 0.0 };
+        let usual = 120.0 + fixture.slowest_sensible_s(provider, *connections) + 2.0 * faults_s;
         let timeout = self.timeout.unwrap_or(Duration::from_secs_f64(usual.round()));
         // Long enough for a slow disk to flush the whole payload.
-        let stall_s = (60.0 + mib / 40.0).round();
+        let stall_s = (60.0 + mib / 40.0 + faults_s).round();
 
         let stall = async {
             let mut moved_at = self.profiler.latest();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::join_all;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use nntp_mock::Timer;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::LocalSet;
 use tokio::time::sleep;
@@ -16,7 +16,6 @@ use tokio_util::sync::CancellationToken;
 use super::effort::Effort;
 use super::queue::Queue;
 use super::tally::{Kind, Tally};
-use super::timer::Timer;
 use super::wire::Cause;
 use super::worker::{Course, Desk, Pace, Seat, Worker};
 use crate::artifact::LoadPoint;
@@ -87,8 +86,7 @@ pub async fn run<W: Worker>(
     cancel: &CancellationToken,
     mut notify: impl FnMut(Event),
 ) -> Result<Totals> {
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
+    nntp_mock::system::allow_many_files()?;
     let places: Vec<_> =
         plan.jobs.iter().enumerate().flat_map(|(index, job)| (0..job.workers).map(move |turn| (index, turn))).collect();
     plan.threads = plan.threads.min(places.len());
@@ -175,7 +173,10 @@ struct Crew {
 impl Crew {
     /// Returns what the timed part took.
     async fn work<W: Worker>(mut self, make: &impl Fn(usize, usize) -> W) -> Effort {
-        let timer = Timer::start();
+        let timer = Timer::new().map(Rc::new);
+        if let Ok(timer) = timer.as_ref().cloned() {
+            tokio::task::spawn_local(async move { timer.ring().await });
+        }
         let seat = async |&(number, (job, turn)): &(usize, (usize, usize))| {
             let seated = self.seat(make(job, number), &self.jobs[job], turn, &timer).await;
             seated.map_err(|error| self.report.send(format!("worker {} could not set up: {error:#}", number + 1))).ok()

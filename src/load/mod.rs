@@ -10,7 +10,6 @@ mod record;
 mod request;
 mod tally;
 mod threshold;
-mod timer;
 mod wire;
 mod worker;
 

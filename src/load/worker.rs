@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::queue::{Budget, Queue};
 use super::tally::{Kind, Outcome, Tally, Timing};
-use super::timer::Timer;
 use super::wire::{Cause, Failure};
+use nntp_mock::Timer;
 
 /// How long after the end a request that was due before it may still be sent.
 const LAST_CALL_S: f64 = 1.0;

@@ -22,15 +22,16 @@ pub struct PlannedLeg {
     pub start_delay: Duration,
 }
 
-/// The numbers are indexes: into the run's clients and download scenarios, or into its services.
+/// The numbers are indexes: into the run's clients, download scenarios and profiles, or into its services.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Subject {
-    Download { client: usize, scenario: usize, connections: u32 },
+    Download { client: usize, scenario: usize, profile: usize, connections: u32 },
     Service(usize),
 }
 
-/// The last `services` of the scenarios run once a round, with no client. `present` tells which clients can run. Only they take part in the rotation, which the others
-/// would unbalance; the others follow them in each round, to be recorded as unavailable.
+/// The last `services` of the scenarios run once a round, with no client. `present` tells which
+/// clients can run. Only they take part in the rotation, which the others would unbalance; the others
+/// follow them in each round, to be recorded as unavailable. More rounds only add to the end.
 pub fn legs(arguments: &Arguments, present: &[bool], services: usize) -> Vec<PlannedLeg> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(arguments.seed);
     let (mut seats, absent): (Vec<_>, Vec<_>) = (0..present.len()).partition(|&client| present[client]);
@@ -43,9 +44,12 @@ pub fn legs(arguments: &Arguments, present: &[bool], services: usize) -> Vec<Pla
         let row = if seats.is_empty() { Vec::new() } else { order::row(seats.len(), row) };
         let clients: Vec<_> = row.into_iter().map(|seat| seats[seat]).chain(absent.iter().copied()).collect();
         for scenario in 0..arguments.scenarios.len() - services {
-            for &connections in &arguments.connections {
+            let profiles = 0..arguments.profiles.len();
+            for (profile, &connections) in
+                profiles.flat_map(|profile| arguments.connections.iter().map(move |count| (profile, count)))
+            {
                 legs.extend(clients.iter().zip(1..).map(|(&client, position)| PlannedLeg {
-                    subject: Subject::Download { client, scenario, connections },
+                    subject: Subject::Download { client, scenario, profile, connections },
                     round,
                     warmup,
                     position,
@@ -84,6 +88,8 @@ pub mod tests {
         Arguments {
             scenarios: vec!["raw".into()],
             clients: clients.iter().map(|&name| name.into()).collect(),
+            profiles: vec!["local".into()],
+            pin: Default::default(),
             size_bytes: 1000,
             jobs: 2,
             rounds,

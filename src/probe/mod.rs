@@ -1,6 +1,7 @@
 //! Looks at a client's output. It runs beside the data, in a sidecar, and follows no link.
 
 mod hash;
+pub mod reader;
 mod storage;
 
 use std::collections::HashMap;
@@ -11,7 +12,7 @@ use walkdir::os::unix::MetadataExt;
 use walkdir::{Metadata, WalkDir};
 
 pub use hash::{FoundFile, Hasher, hash_file, hash_output};
-pub use storage::{describe_storage, sync};
+pub use storage::{describe_storage, disk_rates, remove_folder, sync};
 
 /// Files that vanish or cannot be read during the walk are left out.
 fn regular_files(folder: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> {

@@ -1,14 +1,45 @@
 //! The filesystem that holds a folder.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use procfs::process::Process;
 use rustix::fs::{major, minor, statvfs, syncfs};
 
-use crate::artifact::Storage;
+use crate::artifact::{DiskRates, Storage};
+
+const WRITING_TIME: Duration = Duration::from_millis(150);
+const WRITE_SIZE: usize = 1 << 20;
+const WRITES_PER_SYNC: u64 = 16;
+
+/// Returns whether it was there.
+pub fn remove_folder(folder: &Path) -> io::Result<bool> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
+}
+
+/// The files have no name, so nothing can be left behind.
+pub fn disk_rates(folder: &Path) -> io::Result<DiskRates> {
+    let (mut block, room) = (vec![0; WRITE_SIZE], describe_storage(folder)?.free_bytes / 2);
+    nntp_mock::Noise::new(0).read_exact(&mut block)?;
+    let rate = |is_synced: bool| {
+        let (mut file, started, mut bytes) = (tempfile::tempfile_in(folder)?, Instant::now(), 0);
+        while bytes == 0 || (started.elapsed() < WRITING_TIME && bytes < room) {
+            (0..WRITES_PER_SYNC).try_for_each(|_| file.write_all(&block))?;
+            bytes += WRITES_PER_SYNC * WRITE_SIZE as u64;
+            if is_synced {
+                file.sync_data()?;
+            }
+        }
+        io::Result::Ok(bytes as f64 / started.elapsed().as_secs_f64())
+    };
+    Ok(DiskRates { buffered: rate(false)?, synced: rate(true)? })
+}
 
 /// Returns once everything written to the filesystem is on its disk.
 pub fn sync(folder: &Path) -> io::Result<()> {

@@ -36,6 +36,20 @@ pub struct Memory {
     pub rss: Reading,
 }
 
+impl Counters {
+    /// With the totals of a process that came before.
+    pub fn after(self, earlier: &Self) -> Self {
+        let sum = |now: Reading, before: &Reading| Ok(now? + before.clone()?);
+        Self {
+            cpu_ns: sum(self.cpu_ns, &earlier.cpu_ns),
+            read: sum(self.read, &earlier.read),
+            written: sum(self.written, &earlier.written),
+            oom_kills: sum(self.oom_kills, &earlier.oom_kills),
+            memory: self.memory,
+        }
+    }
+}
+
 impl Target {
     pub fn container(id: &str) -> Self {
         let unseen = "the container's cgroup is not visible to the controller, as with a remote or desktop engine";
@@ -59,7 +73,7 @@ impl Target {
             None => (sum(|process| Ok(process.io()?.read_bytes)), sum(written_bytes)),
         };
         Counters {
-            cpu_ns: group.as_ref().map_or_else(|_| sum(cpu_ns), |group| reading(group.cpu_ns())),
+            cpu_ns: self.read_cpu(),
             memory: self.memory_of(&processes),
             read,
             written,
@@ -67,8 +81,17 @@ impl Target {
         }
     }
 
+    /// As cheaply as can be, so without the processes' RSS where there is a cgroup.
     pub fn read_memory(&self) -> Memory {
-        self.memory_of(&self.processes())
+        self.memory_of(&if self.group().is_ok() { Err(anyhow!("it was not read")) } else { self.processes() })
+    }
+
+    pub fn read_cpu(&self) -> Reading {
+        self.group().map_or_else(|_| sum_over(&self.processes(), cpu_ns), |group| reading(group.cpu_ns()))
+    }
+
+    pub fn read_throttled(&self) -> Option<u64> {
+        self.group().ok()?.throttled_ns()
     }
 
     fn memory_of(&self, processes: &Result<Vec<Process>>) -> Memory {

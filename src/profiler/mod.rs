@@ -2,7 +2,9 @@
 //! cannot delay polling.
 
 mod cgroup;
+pub mod cores;
 mod counters;
+mod host;
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -14,17 +16,30 @@ use crate::artifact::{Gauges, Resources, Sample};
 pub use cgroup::Cgroup;
 pub use counters::{Counters, Target};
 use counters::{Memory, Reading};
+pub use host::HostReading;
 
 /// Past this, every other sample is dropped. Peaks still see them all.
-const MAX_SAMPLES: usize = 1000;
+const MAX_SAMPLES: usize = 400;
 /// A short job can come and go between two samples, so in a young leg memory is read more often.
 const PEAK_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Profiler {
-    target: Target,
+    subject: Arc<Mutex<Subject>>,
     record: Arc<Mutex<Record>>,
     /// Dropping it ends the thread.
     running: Mutex<Option<mpsc::Sender<()>>>,
+}
+
+/// The client, through any restart.
+struct Subject {
+    target: Target,
+    before_restart: Option<Counters>,
+}
+
+impl Subject {
+    fn read(&self) -> Counters {
+        self.before_restart.iter().fold(self.target.read(), Counters::after)
+    }
 }
 
 struct Record {
@@ -55,18 +70,19 @@ impl Profiler {
             stride: 1,
         };
         let (running, stopped) = mpsc::channel();
-        let profiler = Self { target, record: Arc::new(Mutex::new(record)), running: Mutex::new(Some(running)) };
+        let subject = Arc::new(Mutex::new(Subject { target, before_restart: None }));
+        let profiler = Self { subject, record: Arc::new(Mutex::new(record)), running: Mutex::new(Some(running)) };
 
-        let (target, record) = (profiler.target.clone(), profiler.record.clone());
+        let (subject, record) = (profiler.subject.clone(), profiler.record.clone());
         std::thread::spawn(move || {
             let (started, mut due) = (Instant::now(), Instant::now() + interval);
             let pause = |due: Instant| (started.elapsed() / 100).max(PEAK_INTERVAL).min(due - Instant::now());
             while stopped.recv_timeout(pause(due)) == Err(RecvTimeoutError::Timeout) {
                 if Instant::now() < due {
-                    let memory = target.read_memory();
+                    let memory = lock(&subject).target.read_memory();
                     lock(&record).raise_peaks(&memory);
                 } else {
-                    let counters = target.read();
+                    let counters = lock(&subject).read();
                     lock(&record).add(&counters);
                     due = Instant::now() + interval;
                 }
@@ -75,6 +91,22 @@ impl Profiler {
         let started = Instant::now();
         lock(&profiler.record).started = started;
         (profiler, started)
+    }
+
+    pub fn target(&self) -> Target {
+        lock(&self.subject).target.clone()
+    }
+
+    /// The client is about to be killed. Its totals go on from here, once [`Self::follow`] is called.
+    pub fn suspend(&self) {
+        let mut subject = lock(&self.subject);
+        let target = Target::Unseen("the client was being restarted".to_owned());
+        *subject = Subject { before_restart: Some(subject.read()), target };
+    }
+
+    /// The target's counters must start from nothing.
+    pub fn follow(&self, target: Target) {
+        lock(&self.subject).target = target;
     }
 
     pub fn update_gauges(&self, update: impl FnOnce(&mut Gauges)) {
@@ -94,7 +126,7 @@ impl Profiler {
     /// Ends the sampling with one more reading, which it returns.
     pub fn stop(&self) -> Counters {
         lock(&self.running).take();
-        let (counters, mut record) = (self.target.read(), lock(&self.record));
+        let (counters, mut record) = (lock(&self.subject).read(), lock(&self.record));
         record.stride = 1;
         record.add(&counters);
         counters
@@ -102,14 +134,14 @@ impl Profiler {
 
     /// I/O is read anew, since buffered writes count only once they have been flushed.
     pub fn results(&self, at_stop: Counters) -> (Resources, Vec<Sample>) {
-        let (flushed, mut record) = (self.target.read(), lock(&self.record));
+        let (flushed, mut record) = (lock(&self.subject).read(), lock(&self.record));
         let mut unknown = indexmap::IndexMap::new();
         let mut known =
             |field: &str, reading: Reading| reading.map_err(|reason| unknown.insert(field.to_owned(), reason)).ok();
         let Record { first, peak, peak_download_space, .. } = &*record;
         let unscanned = || "the leg ended before the first scan".to_owned();
         let resources = Resources {
-            source: self.target.source(),
+            source: self.target().source(),
             cpu_s: known("cpu_s", growth(&first.cpu_ns, &at_stop.cpu_ns)).map(seconds),
             peak_memory_bytes: known("peak_memory_bytes", peak.own.clone()),
             peak_rss_bytes: known("peak_rss_bytes", peak.rss.clone()),

@@ -52,10 +52,7 @@ impl Member {
             Err(reason) => return Some((Status::Unavailable, reason.clone())),
         };
         if let Some(need) = needs.iter().find(|need| !spec.capabilities.contains(need)) {
-            return Some((
-                Status::Unsupported,
-                format!("the scenario needs `{need}`, which the adapter does not declare"),
-            ));
+            return Some((Status::Unsupported, format!("the leg needs `{need}`, which the adapter does not declare")));
         }
         // Without its helper the client would fail, and be blamed for what this machine lacks.
         let mut helpers = needs.iter().filter_map(|need| spec.program.as_ref()?.helper_for.get(need));

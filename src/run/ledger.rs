@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use nntp_mock::Profile;
 
 use super::field::{Field, Member};
 use crate::analysis::summarise;
-use crate::artifact::{Arguments, Artifact, Host, Invocation, Leg, Redactor, ScenarioRecord, Status, Store};
+use crate::artifact::{
+    Arguments, Artifact, Host, Invocation, Leg, ProfileRecord, Redactor, ScenarioRecord, Status, Store,
+};
 use crate::fixture::{Blueprint, Fixture};
 use crate::leg::{Findings, Service};
 use crate::plan::{PlannedLeg, Subject};
@@ -24,6 +27,7 @@ pub struct Cast<'a> {
     pub field: &'a Field,
     pub blueprints: &'a [Blueprint],
     pub fixtures: &'a [Result<Fixture, String>],
+    pub profiles: &'a [Profile],
     pub services: &'a [Service],
     /// For each service, why it has nothing to run against.
     pub servers: &'a [Result<(), String>],
@@ -37,10 +41,11 @@ impl Ledger {
         plan: &[PlannedLeg],
         folder: Option<&Path>,
     ) -> Result<Self> {
-        let mut artifact = Redactor::new(None).scrub(&Artifact {
+        let mut artifact = Redactor::default().scrub(&Artifact {
             self_test: cast.field.is_self_test(),
             clients: cast.field.members.iter().map(Member::record).collect(),
             scenarios: cast.scenarios(),
+            profiles: cast.profiles.iter().map(profile_record).collect(),
             legs: plan.iter().map(|leg| cast.unstarted(leg)).collect(),
             ..Artifact::new("run", Invocation::Run(arguments.clone()), host)
         });
@@ -75,6 +80,10 @@ impl Ledger {
     }
 }
 
+fn profile_record(Profile { name, source, provider }: &Profile) -> ProfileRecord {
+    ProfileRecord { name: name.clone(), description: provider.description.clone(), source: source.clone() }
+}
+
 impl Cast<'_> {
     fn scenarios(&self) -> Vec<ScenarioRecord> {
         let record = |scenario: &Scenario, fixture: Option<&Fixture>| ScenarioRecord {
@@ -97,17 +106,18 @@ impl Cast<'_> {
                 Leg::unstarted(&self.services[index].scenario.name),
                 self.servers[index].clone().err().map(|reason| (Status::Unavailable, reason)),
             ),
-            Subject::Download { client, scenario, connections } => {
+            Subject::Download { client, scenario, profile, connections } => {
                 let (member, blueprint) = (&self.field.members[client], &self.blueprints[scenario]);
                 let leg = Leg {
                     client: Some(member.entrant.adapter.name.clone()),
                     label: member.entrant.label.clone(),
+                    profile: self.profiles[profile].name.clone(),
                     connections: Some(connections),
                     payload_bytes: blueprint.payload_bytes(),
                     ..Leg::unstarted(&blueprint.scenario.name)
                 };
                 let unbuilt = self.fixtures[scenario].as_ref().err().map(|reason| (Status::Error, reason.clone()));
-                (leg, member.obstacle(&blueprint.needs()).or(unbuilt))
+                (leg, member.obstacle(&blueprint.needs_on(&self.profiles[profile].provider)).or(unbuilt))
             }
         };
         if let Some((status, reason)) = obstacle {

@@ -8,10 +8,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use futures_util::future::join_all;
-use nntp_mock::{Pool, size};
+use nntp_mock::tls::Certificates;
+use nntp_mock::{Pool, Profile, size};
 use tokio_util::sync::CancellationToken;
 
-use crate::artifact::{Arguments, Artifact, Host, Status, Storage};
+use crate::artifact::{Arguments, Artifact, Status, Storage};
 use crate::client::Entrant;
 use crate::fixture::{Blueprint, Fixture};
 use crate::leg::{Entry, Service, Stage};
@@ -28,6 +29,7 @@ pub struct Request {
     pub arguments: Arguments,
     pub entrants: Vec<Entrant>,
     pub blueprints: Vec<Blueprint>,
+    pub profiles: Vec<Profile>,
     pub services: Vec<Service>,
     pub runtime: runtime::Kind,
     pub print_trace: bool,
@@ -57,8 +59,17 @@ pub async fn run(request: Request, cancel: &CancellationToken) -> Result<Option<
 }
 
 async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &CancellationToken) -> Result<Option<Outcome>> {
-    let Request { mut arguments, entrants, blueprints, mut services, print_trace, results_dir, stop_at_fault, .. } =
-        request;
+    let Request {
+        mut arguments,
+        entrants,
+        blueprints,
+        profiles,
+        mut services,
+        print_trace,
+        results_dir,
+        stop_at_fault,
+        ..
+    } = request;
     let leftovers = runtime
         .claim(Needs { work_dir: arguments.work_dir.clone(), memory_limit: arguments.memory_limit_bytes })
         .await?;
@@ -81,20 +92,38 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
         }
     }
     // The fixtures may have gone onto the same disk.
-    let storage = runtime.storage().await?;
-    check_disk(&blueprints, &storage)?;
+    check_disk(&blueprints, &runtime.storage().await?)?;
 
     arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
     let plan = plan::legs(&arguments, &field.presence(), services.len());
-    let host = Host::current(Some(storage), Some(runtime.engine()))?;
-    let cast =
-        Cast { field: &field, blueprints: &blueprints, fixtures: &fixtures, services: &services, servers: &servers };
+    let host = runtime.host().await?;
+    let cast = Cast {
+        field: &field,
+        blueprints: &blueprints,
+        fixtures: &fixtures,
+        profiles: &profiles,
+        services: &services,
+        servers: &servers,
+    };
     let mut ledger = Ledger::open(&arguments, host, &cast, &plan, results_dir.as_deref())?;
     terminal::introduction(&ledger.artifact).iter().for_each(say);
 
     let runnable: Vec<_> =
         (0..plan.len()).filter(|&index| ledger.artifact.legs[index].status == Status::Interrupted).collect();
-    let stage = Stage { runtime, arguments: &arguments, cancel, print_trace, route: Cell::new(None) };
+    let mut stage = Stage {
+        runtime,
+        arguments: &arguments,
+        cancel,
+        print_trace,
+        route: Cell::new(None),
+        certificates: Certificates::new(&[])?,
+        password: nntp_mock::PASSWORD.to_owned(),
+        calibration: None,
+    };
+    if runnable.iter().any(|&index| ledger.artifact.legs[index].client.is_some()) {
+        stage.calibration = Some(stage.calibrate(profiles.iter().any(|profile| profile.provider.tls)).await?);
+        ledger.artifact.calibration = stage.calibration.clone();
+    }
     let mut fatal = None;
     for (number, &index) in (1..).zip(&runnable) {
         let (planned, leg) = (&plan[index], &mut ledger.artifact.legs[index]);
@@ -104,11 +133,17 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
         say(terminal::leg_heading(leg, number, runnable.len()));
         let (client, mut findings) = match planned.subject {
             Subject::Service(service) => (None, stage.run_service(&services[service], leg).await),
-            Subject::Download { client, scenario, connections } => {
+            Subject::Download { client, scenario, profile, connections } => {
                 let member = &field.members[client];
                 let (Ok(supply), Ok(fixture)) = (&member.supply, &fixtures[scenario]) else { continue };
-                let entry =
-                    Entry { entrant: &member.entrant, supply, fixture, connections, start_delay: planned.start_delay };
+                let entry = Entry {
+                    entrant: &member.entrant,
+                    supply,
+                    fixture,
+                    provider: fixture.blueprint.provider(&profiles[profile]),
+                    connections,
+                    start_delay: planned.start_delay,
+                };
                 (Some(client), stage.run(&entry, leg).await)
             }
         };

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 
-use crate::artifact::{ClientConfig, Engine, Program, Source, Storage};
+use crate::artifact::{ClientConfig, DiskRates, Engine, Host, Program, Source, Storage};
 use crate::client::{Entrant, Places};
 use crate::profiler::{Cgroup, Target};
 use crate::sidecar::Pipes;
@@ -59,6 +59,14 @@ pub trait Runtime {
     /// The disk that downloads go to, as it is now.
     async fn storage(&self) -> Result<Storage>;
 
+    async fn disk_rates(&self) -> Result<DiskRates>;
+
+    /// The machine that clients run on.
+    async fn host(&self) -> Result<Host>;
+
+    /// Whether a client can be kept to some of the cores.
+    fn can_pin(&self) -> bool;
+
     /// A cgroup like those that clients will get, or why their counters cannot be read, with a fix.
     async fn accounting(&self) -> Result<Cgroup>;
 
@@ -89,12 +97,10 @@ pub trait Sandbox {
 
     async fn start_sidecars(&mut self) -> Result<Sidecars>;
 
-    async fn start_client(
-        &mut self,
-        supply: &Supply,
-        config: &ClientConfig,
-        memory_limit: Option<u64>,
-    ) -> Result<Started>;
+    async fn start_client(&mut self, supply: &Supply, config: &ClientConfig, limits: Limits) -> Result<Started>;
+
+    /// Kills the client, and starts it again on what it left. Its counters start from nothing.
+    async fn restart(&self) -> Result<Started>;
 
     /// Waits for the client to end by itself.
     async fn exit(&self) -> Result<Exit>;
@@ -110,6 +116,13 @@ pub trait Sandbox {
     async fn remove(&mut self) -> Result<()>;
 }
 
+#[derive(Clone, Default)]
+pub struct Limits {
+    pub memory_bytes: Option<u64>,
+    /// None means any.
+    pub cores: Vec<usize>,
+}
+
 /// Of an API.
 #[derive(Clone, Copy)]
 pub struct Ports {
@@ -122,7 +135,8 @@ pub struct Sidecars {
     pub mock: Pipes,
     pub probe: Pipes,
     pub mock_listens_on: SocketAddr,
-    /// The name by which the client reaches the mock.
+    pub backup_listens_on: SocketAddr,
+    /// The name by which the client reaches the mock. Some clients take no address for TLS.
     pub mock_host: &'static str,
     /// Where the controller might reach the probe directly, and so the client too.
     pub probe_address: Option<IpAddr>,

@@ -25,6 +25,12 @@ pub enum Capability {
     Password,
     /// Unpacks while it downloads.
     DirectUnpack,
+    /// Speaks TLS, and checks the server's certificate.
+    Tls,
+    /// Asks a second server for what the first lacks.
+    Backup,
+    /// Takes its jobs up again after it was killed.
+    Resume,
 }
 
 impl Spec {
@@ -36,6 +42,8 @@ impl Spec {
             (Capability::Rename, self.obfuscate),
             (Capability::Nested, self.layers.len() > 1),
             (Capability::Password, self.password().is_some()),
+            (Capability::Backup, self.backup),
+            (Capability::Resume, self.restart_at.is_some()),
         ];
         let formats = self.layers.iter().map(|layer| match layer.format {
             Format::Rar => Capability::Rar,

@@ -6,17 +6,18 @@ mod packaging;
 mod values;
 
 use std::num::NonZeroU32;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
+use nntp_mock::fault::{Role, Rule};
+use nntp_mock::values::Share;
 use serde::Deserialize;
 
-use crate::input::{self, FormatVersion};
+use crate::input::{self, FormatVersion, NamedFile};
 pub use capability::Capability;
 pub use load::Rate;
 pub use packaging::{Format, Layer, Par2};
-use values::{Bytes, JobCount, Share, Size};
+use values::{Bytes, JobCount, Size};
 
 static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
@@ -62,6 +63,13 @@ pub struct Spec {
     /// Posts every file under a random name.
     #[serde(default)]
     pub obfuscate: bool,
+    #[serde(default)]
+    pub faults: Vec<Rule>,
+    /// The client gets a second server, of lower priority.
+    #[serde(default)]
+    pub backup: bool,
+    /// The client is killed, and started again, once this share of the articles has been sent.
+    pub restart_at: Option<Share>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -100,35 +108,31 @@ pub struct JobPlan {
 impl Scenario {
     /// A bundled name, or the path of a scenario file.
     pub fn find(name: &str) -> Result<Self> {
-        if name.contains('/') || name.ends_with(".toml") {
-            let path = Path::new(name);
-            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-            return Self::parse(&input::plain_name(&stem), name, input::read_text(path)?);
-        }
-        let bundled = Self::bundled()?;
-        let names: Vec<_> = bundled.iter().map(|scenario| scenario.name.as_str()).collect();
-        let found = bundled.iter().find(|scenario| scenario.name.eq_ignore_ascii_case(name));
-        found.cloned().ok_or_else(|| input::unknown_name("scenario", name, &names))
+        Self::parse(NamedFile::find("scenario", name, &BUNDLED)?)
     }
 
     pub fn bundled() -> Result<Vec<Self>> {
-        let files = BUNDLED
-            .files()
-            .filter_map(|file| Some((file.path().to_str()?.strip_suffix(".toml")?, file.contents_utf8()?)));
-        files.map(|(name, text)| Self::parse(name, name, text.to_owned())).collect()
+        NamedFile::all(&BUNDLED).map(Self::parse).collect()
     }
 
-    pub fn parse(name: &str, file: &str, source: String) -> Result<Self> {
-        input::check_name("scenario's name", name).with_context(|| format!("rename {file}"))?;
-        let spec: Spec = input::parse_toml(file, &source)?;
+    pub fn parse(NamedFile { name, shown: file, text: source }: NamedFile) -> Result<Self> {
+        let spec: Spec = input::parse_toml(&file, &source)?;
         let is_a_download = !spec.files.is_empty() || spec.http.is_some();
         ensure!(!spec.files.is_empty() || spec.elasticsearch.is_some(), "{file} has no files: add a [[files]] table");
         ensure!(
             !is_a_download || spec.elasticsearch.is_none(),
             "{file}: [elasticsearch] goes in a scenario of its own"
         );
-        spec.check_packaging().with_context(|| file.to_owned())?;
-        Ok(Self { name: name.to_owned(), source, spec })
+        ensure!(
+            spec.backup || spec.faults.iter().all(|rule| rule.server == Role::Main),
+            "{file} has a fault on the backup server; add backup = true"
+        );
+        ensure!(
+            spec.restart_at.is_none_or(|share| share.0 > 0.0 && share.0 < 1.0),
+            "{file}: `restart_at` must be more than 0% and less than 100%"
+        );
+        spec.check_packaging().and_then(|()| Rule::check_all(&spec.faults)).context(file)?;
+        Ok(Self { name, source, spec })
     }
 
     pub fn jobs(&self, scale: Scale) -> Result<Vec<JobPlan>> {

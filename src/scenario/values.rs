@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use nntp_mock::values::Share;
 use serde::Deserialize;
 use toml::Value;
 
@@ -15,23 +16,6 @@ impl TryFrom<Value> for Bytes {
     fn try_from(value: Value) -> Result<Self, String> {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         nntp_mock::size::parse(&text).map(Self).map_err(|advice| format!("{value} is not a size: {advice}"))
-    }
-}
-
-/// A percentage, held as a fraction.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Share(pub f64);
-
-impl TryFrom<Value> for Share {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        let number = value.as_str().and_then(|text| text.trim().strip_suffix('%')?.trim().parse().ok());
-        number
-            .filter(|percent| (0.0..=100.0).contains(percent))
-            .map(|percent: f64| Self(percent / 100.0))
-            .ok_or_else(|| format!("{value} is not a percentage: write one from \"0%\" to \"100%\""))
     }
 }
 

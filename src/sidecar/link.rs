@@ -13,6 +13,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
 
 use super::protocol::{Request, Stream, receive, send};
+use crate::artifact::Host;
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 const CLOCK_PINGS: usize = 5;
@@ -38,17 +39,46 @@ impl Link {
     pub async fn connect(role: &'static str, pipes: Pipes) -> Result<Self> {
         let (opener, requests) = mpsc::unbounded_channel();
         tokio::spawn(multiplex(pipes, requests));
-        let mut link = Self { role, opener, here: Instant::now(), there_s: 0.0, clock_error: Duration::MAX };
+        Self { role, opener, here: Instant::now(), there_s: 0.0, clock_error: Duration::MAX }.synchronised().await
+    }
+
+    /// The same link, with the clocks compared anew.
+    async fn synchronised(&self) -> Result<Self> {
+        let mut link = Self { clock_error: Duration::MAX, ..self.clone() };
         for _ in 0..CLOCK_PINGS {
             let asked = Instant::now();
             let now = timeout(START_LIMIT, link.call(Request::Now)).await;
-            let there_s = now.with_context(|| format!("the {role} did not start"))??;
+            let there_s = now.with_context(|| format!("the {} does not answer", self.role))??;
             let error = asked.elapsed() / 2;
             if error < link.clock_error {
                 (link.here, link.there_s, link.clock_error) = (asked + error, there_s, error);
             }
         }
         Ok(link)
+    }
+
+    /// The most by which [`Self::instant`] can have been off so far. Two machines' clocks drift apart.
+    pub async fn error_so_far(&self) -> Result<Duration> {
+        let now = self.synchronised().await?;
+        let expected = self.instant(now.there_s);
+        Ok(self.clock_error.max(now.clock_error + (expected - now.here).max(now.here - expected)))
+    }
+
+    pub async fn cpu_s(&self) -> Result<f64> {
+        self.call(Request::Cpu).await
+    }
+
+    /// The machine that the sidecar is on.
+    pub async fn host(&self) -> Result<Host> {
+        self.call(Request::Host).await
+    }
+
+    pub async fn usable_cores(&self) -> Result<Vec<usize>> {
+        self.call(Request::Cores).await
+    }
+
+    pub async fn pin(&self, cores: Vec<usize>) -> Result<()> {
+        self.call(Request::Pin(cores)).await
     }
 
     /// A time on the sidecar's clock, on ours.

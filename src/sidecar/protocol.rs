@@ -15,6 +15,11 @@ pub type Stream = Compat<yamux::Stream>;
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Now,
+    Cpu,
+    Host,
+    Cores,
+    Pin(Vec<usize>),
+    Read(crate::probe::reader::Reader),
     Mock(MockRequest),
     Folder(PathBuf, FolderRequest),
     /// Listens on a free port, and answers the first connection with this text.
@@ -25,7 +30,11 @@ pub enum Request {
 
 #[derive(Serialize, Deserialize)]
 pub enum MockRequest {
-    Serve(nntp_mock::Spec, SocketAddr),
+    /// On the main address, and on the backup's if there is one.
+    Serve(Box<nntp_mock::Spec>, SocketAddr, Option<SocketAddr>),
+    BytesSent,
+    Delivered(f64),
+    MarkRestart,
     Timeline,
     FileTimelines,
     Idle,
@@ -38,6 +47,7 @@ pub enum FolderRequest {
     LastWrite(Vec<u64>),
     Hash(Vec<u64>),
     Footprint,
+    DiskRates,
     Sync,
     Storage,
     Remove,

@@ -1,14 +1,14 @@
 //! The sidecar's own end: answers the controller's requests.
 
 use std::future::poll_fn;
-use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use nntp_mock::system::{process_cpu, thread_cpu};
 use nntp_mock::{Mock, Pool};
-use rustix::time::{ClockId, clock_gettime};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional, stdin, stdout};
 use tokio::net::{TcpListener, TcpStream};
@@ -17,20 +17,25 @@ use tokio::time::{Instant, sleep};
 use tokio_util::compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
 
 use super::protocol::{FolderRequest, MockRequest, Request, Stream, receive, send};
+use crate::artifact::Host;
 use crate::probe;
+use crate::profiler::cores;
 
-const SCAN_INTERVAL: Duration = Duration::from_millis(4);
+const SCAN_INTERVAL: Duration = Duration::from_millis(1);
 /// Scanning rests this many times as long as it works, however many files there are.
-const SCAN_REST: u32 = 50;
+const SCAN_REST: u32 = 100;
+/// A scan that is this quick is not worth a rest of its own.
+const FREE_SCAN: Duration = Duration::from_micros(100);
 
 struct Sidecar {
     epoch: Instant,
-    mock: OnceLock<Arc<Mock>>,
+    /// The latest one.
+    mock: Mutex<Option<Arc<Mock>>>,
 }
 
 /// Returns when the controller hangs up.
 pub async fn serve() {
-    let sidecar = Arc::new(Sidecar { epoch: Instant::now(), mock: OnceLock::new() });
+    let sidecar = Arc::new(Sidecar { epoch: Instant::now(), mock: Mutex::default() });
     let channel = tokio::io::join(stdin(), stdout()).compat();
     let mut connection = yamux::Connection::new(channel, yamux::Config::default(), yamux::Mode::Server);
     while let Some(Ok(stream)) = poll_fn(|context| connection.poll_next_inbound(context)).await {
@@ -60,6 +65,14 @@ impl Sidecar {
     async fn answer(&self, request: Request, tunnel: &mut Option<TcpStream>) -> Result<Value> {
         Ok(match request {
             Request::Now => json!(self.now()),
+            Request::Cpu => json!(process_cpu().as_secs_f64()),
+            Request::Host => json!(Host::current(None, None)?),
+            Request::Cores => json!(cores::usable_cores()?),
+            Request::Pin(cores) => json!(cores::pin_process(&cores)?),
+            Request::Read(reader) => {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+                json!(spawn_blocking(move || runtime.block_on(reader.run(|| {}))).await??)
+            }
             Request::Mock(request) => self.answer_for_mock(request).await?,
             Request::Folder(folder, request) => self.answer_for_folder(folder, request).await?,
             Request::Beacon(text) => json!(start_beacon(text).await?),
@@ -70,16 +83,25 @@ impl Sidecar {
     }
 
     async fn answer_for_mock(&self, request: MockRequest) -> Result<Value> {
-        let mock = || self.mock.get().context("it is not serving yet");
+        let latest = || self.mock.lock().expect("no holder panics");
+        let mock = || latest().clone().context("it is not serving yet");
         Ok(match request {
-            MockRequest::Serve(spec, address) => {
-                let (pool, listener) = (Pool::new()?, nntp_mock::listen(address)?);
-                let port = listener.local_addr()?.port();
-                let made = Mock::new(pool, spec, self.epoch)?;
-                let mock = self.mock.get_or_init(|| made);
-                tokio::spawn(mock.clone().serve(listener));
-                json!(port)
+            MockRequest::Serve(spec, main, backup) => {
+                let listen = |address: SocketAddr| {
+                    nntp_mock::listen(address).with_context(|| format!("cannot listen on {address}"))
+                };
+                let (main, backup) = (listen(main)?, backup.map(listen).transpose()?);
+                let ports = (
+                    main.local_addr()?.port(),
+                    backup.as_ref().map(TcpListener::local_addr).transpose()?.map(|at| at.port()),
+                );
+                let mock = Mock::new(Pool::new()?, *spec, self.epoch.into_std())?;
+                tokio::spawn(latest().insert(mock).clone().serve(main, backup));
+                json!(ports)
             }
+            MockRequest::BytesSent => json!(mock()?.bytes_sent()),
+            MockRequest::Delivered(share) => json!(mock()?.delivered(share).await),
+            MockRequest::MarkRestart => json!(mock()?.mark_restart()),
             MockRequest::Timeline => json!(mock()?.timeline()),
             MockRequest::FileTimelines => json!(mock()?.file_timelines()),
             MockRequest::Idle => json!(mock()?.idle().await),
@@ -104,10 +126,8 @@ impl Sidecar {
                 json!(self.now())
             }
             FolderRequest::Storage => json!(probe::describe_storage(&folder)?),
-            FolderRequest::Remove => match tokio::fs::remove_dir_all(folder).await {
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
-                _ => Value::Null,
-            },
+            FolderRequest::DiskRates => json!(spawn_blocking(move || probe::disk_rates(&folder)).await??),
+            FolderRequest::Remove => json!(spawn_blocking(move || probe::remove_folder(&folder).map(drop)).await??),
         })
     }
 
@@ -121,17 +141,17 @@ impl Sidecar {
                 return Ok((missing_at, self.now()));
             }
             missing_at = Some(started_at);
-            sleep(SCAN_INTERVAL.max(rest)).await;
+            // No leg is timed more finely than a five-hundredth of its length.
+            sleep(SCAN_INTERVAL.max(rest).max(self.epoch.elapsed() / 500)).await;
         }
     }
 }
 
 /// Also returns how long to rest before the next scan.
 async fn scan<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<(T, Duration)> {
-    let cpu = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
     let timed = move || {
-        let before = cpu();
-        (work(), (cpu() - before) * SCAN_REST)
+        let before = thread_cpu();
+        (work(), (thread_cpu() - before).saturating_sub(FREE_SCAN) * SCAN_REST)
     };
     Ok(spawn_blocking(timed).await?)
 }

@@ -13,19 +13,38 @@ use tokio::time::{Instant, timeout};
 
 use super::link::{Link, Pipes};
 use super::protocol::{FolderRequest, MockRequest, Request, Stream};
-use crate::artifact::Storage;
+use crate::artifact::{DiskRates, Storage};
 use crate::probe::FoundFile;
+use crate::probe::reader::Reader;
 
 const BEACON_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct MockSidecar(Link);
 
 impl MockSidecar {
-    /// Returns once it listens, with the port.
-    pub async fn start(pipes: Pipes, spec: Spec, address: SocketAddr) -> Result<(Self, u16)> {
-        let mock = Self(Link::connect("mock", pipes).await?);
-        let port = mock.ask(MockRequest::Serve(spec, address)).await?;
-        Ok((mock, port))
+    pub async fn start(pipes: Pipes) -> Result<Self> {
+        Ok(Self(Link::connect("mock", pipes).await?))
+    }
+
+    /// Returns once it listens, with the main server's port and the backup's.
+    pub async fn serve(&self, spec: Spec, main: SocketAddr, backup: Option<SocketAddr>) -> Result<(u16, Option<u16>)> {
+        self.ask(MockRequest::Serve(spec.into(), main, backup)).await
+    }
+
+    pub fn link(&self) -> &Link {
+        &self.0
+    }
+
+    pub async fn bytes_sent(&self) -> Result<u64> {
+        self.ask(MockRequest::BytesSent).await
+    }
+
+    pub async fn delivered(&self, share: f64) -> Result<()> {
+        self.ask(MockRequest::Delivered(share)).await
+    }
+
+    pub async fn mark_restart(&self) -> Result<()> {
+        self.ask(MockRequest::MarkRestart).await
     }
 
     async fn ask<T: DeserializeOwned>(&self, request: MockRequest) -> Result<T> {
@@ -54,10 +73,6 @@ impl MockSidecar {
         let instant = self.0.instant(mock_s);
         (instant - start).as_secs_f64() - (start - instant).as_secs_f64()
     }
-
-    pub fn clock_error(&self) -> Duration {
-        self.0.clock_error
-    }
 }
 
 #[derive(Clone)]
@@ -82,14 +97,29 @@ impl ProbeSidecar {
 
     pub async fn await_sizes(&self, folder: &Path, sizes: Vec<u64>) -> Result<Sighting> {
         let (missing_s, seen_s): (Option<f64>, f64) = self.ask(folder, FolderRequest::AwaitSizes(sizes)).await?;
-        Ok(Sighting { missing_at: missing_s.map(|s| self.0.instant(s)), seen_at: self.0.instant(seen_s) })
+        Ok(Sighting {
+            missing_at: missing_s.map(|s| self.0.instant(s) - self.0.clock_error),
+            seen_at: self.0.instant(seen_s),
+        })
     }
 
-    /// When a file of one of `sizes` was last written to, if that was after `since`.
-    pub async fn write_after(&self, folder: &Path, sizes: Vec<u64>, since: Instant) -> Result<Option<Instant>> {
+    /// When a file of one of `sizes` was last written to, at the earliest.
+    pub async fn last_write(&self, folder: &Path, sizes: Vec<u64>) -> Result<Option<Instant>> {
         let written_s: Option<f64> = self.ask(folder, FolderRequest::LastWrite(sizes)).await?;
-        let written = written_s.filter(|&s| s > 0.0).map(|s| self.0.instant(s));
-        Ok(written.filter(|&at| at > since + self.0.clock_error))
+        Ok(written_s.filter(|&s| s > 0.0).map(|s| self.0.instant(s) - self.0.clock_error))
+    }
+
+    pub fn link(&self) -> &Link {
+        &self.0
+    }
+
+    /// In bytes per second.
+    pub async fn read(&self, reader: Reader) -> Result<f64> {
+        self.0.call(Request::Read(reader)).await
+    }
+
+    pub async fn disk_rates(&self, folder: &Path) -> Result<DiskRates> {
+        self.ask(folder, FolderRequest::DiskRates).await
     }
 
     pub async fn hash(&self, folder: &Path, sizes: Vec<u64>) -> Result<Vec<FoundFile>> {

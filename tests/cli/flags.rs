@@ -15,7 +15,7 @@ fn wrong_calls_name_the_cause() {
         ("--clients sabnzdb", "did you mean `sabnzbd`"),
         ("--clients ,", "--clients is empty"),
         ("--scenarios raww", "did you mean `raw`"),
-        ("--scenarios raw,raw", "two scenarios"),
+        ("--scenarios raw,raw", "two of --scenarios"),
         ("--scenarios ./none.toml", "cannot read ./none.toml"),
         ("--connection-limits 8,0", "from 1 to 1000"),
         ("--timeout soon", "such as"),

@@ -1,6 +1,6 @@
 //! A client that misbehaves gives a retained leg with a reason, and never a time.
 
-use nntp_bench::artifact::{FlagCode, Leg, Status};
+use nntp_bench::artifact::{FlagCode, FlagKind, Leg, Status};
 
 use crate::bench::{Bench, SMALL};
 
@@ -96,7 +96,10 @@ fn a_wrong_connection_count_is_flagged() {
         let bench = Bench::native();
         bench.write("slow.toml", "format_version = 1\nrate = '50%'\nfiles = [{ name = 'a', size = '100%' }]");
         let leg = run(&bench, fault, "--connections 4 --scenarios ./slow.toml", 0);
-        assert_eq!(leg.flags.iter().map(|flag| flag.code).collect::<Vec<_>>(), [code]);
+        assert_eq!(
+            leg.flags.iter().filter(|flag| flag.kind == FlagKind::Note).map(|flag| flag.code).collect::<Vec<_>>(),
+            [code]
+        );
     }
 }
 

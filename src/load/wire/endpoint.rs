@@ -12,7 +12,6 @@ use http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING, USER_
 use http::{HeaderMap, HeaderValue, Method};
 use percent_encoding::percent_decode_str;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
@@ -55,7 +54,11 @@ impl Endpoint {
         headers.insert(HOST, url[Position::BeforeHost..Position::AfterPort].parse()?);
         headers.insert(USER_AGENT, HeaderValue::from_static(env!("CARGO_PKG_NAME")));
         let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let tls = if url.scheme() == "https" { Some((connector(trust)?, name.try_into()?)) } else { None };
+        let tls = if url.scheme() == "https" {
+            Some((Arc::new(trust.client_config()?).into(), name.try_into()?))
+        } else {
+            None
+        };
         let mut endpoint = Self { headers, tls, addresses: Vec::new(), url };
         if let (user, password @ Some(_)) | (user @ [_, ..], password) =
             (endpoint.url.username().as_bytes(), endpoint.url.password())
@@ -129,18 +132,19 @@ impl fmt::Display for Endpoint {
     }
 }
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but the other provider takes minutes to build")]
-fn connector(trust: &Trust) -> Result<TlsConnector> {
-    let mut roots = RootCertStore::empty();
-    match &trust.ca_file {
-        Some(path) => {
-            let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-            roots.add_parsable_certificates(certificates.with_context(|| format!("cannot read {}", path.display()))?);
-            ensure!(!roots.is_empty(), "{} has no certificate; give a PEM file", path.display());
+impl Trust {
+    pub fn client_config(&self) -> Result<ClientConfig> {
+        let mut roots = RootCertStore::empty();
+        match &self.ca_file {
+            Some(path) => {
+                let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+                roots.add_parsable_certificates(
+                    certificates.with_context(|| format!("cannot read {}", path.display()))?,
+                );
+                ensure!(!roots.is_empty(), "{} has no certificate; give a PEM file", path.display());
+            }
+            None => drop(roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs)),
         }
-        None => drop(roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs)),
+        nntp_mock::tls::client_config(roots)
     }
-    let config =
-        ClientConfig::builder_with_provider(ring::default_provider().into()).with_safe_default_protocol_versions()?;
-    Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
 }

@@ -24,7 +24,7 @@ use bollard::models::{HostConfig, SystemInfo};
 use tokio::sync::OnceCell;
 
 use super::{Needs, Runtime, Sandbox, Supply};
-use crate::artifact::{Engine, Storage};
+use crate::artifact::{DiskRates, Engine, Host, Storage};
 use crate::client::Entrant;
 use crate::profiler::Cgroup;
 use crate::sidecar::ProbeSidecar;
@@ -137,6 +137,19 @@ impl Runtime for Docker {
 
     async fn storage(&self) -> Result<Storage> {
         self.keeper()?.storage(lock::DISK.as_ref()).await
+    }
+
+    async fn disk_rates(&self) -> Result<DiskRates> {
+        self.keeper()?.disk_rates(lock::DISK.as_ref()).await
+    }
+
+    async fn host(&self) -> Result<Host> {
+        let (storage, engine) = (Some(self.storage().await?), Some(self.engine()));
+        Ok(Host { os: self.info.operating_system.clone(), storage, engine, ..self.keeper()?.link().host().await? })
+    }
+
+    fn can_pin(&self) -> bool {
+        self.info.cpu_set == Some(true)
     }
 
     async fn accounting(&self) -> Result<Cgroup> {

@@ -20,10 +20,11 @@ use super::{Docker, if_found};
 use crate::artifact::ClientConfig;
 use crate::client::Places;
 use crate::profiler::Target;
-use crate::runtime::{Exit, Ports, Sandbox, Sidecars, Started, Supply};
+use crate::runtime::{Exit, Limits, Ports, Sandbox, Sidecars, Started, Supply};
 
 pub const MOCK_HOST: &str = "mock";
 pub const MOCK_PORT: u16 = 1119;
+const BACKUP_PORT: u16 = 1120;
 const CLIENT_IDS: (u32, u32) = (1000, 1000);
 
 /// An image with its own entrypoint starts as it likes, and is told the ids to drop to.
@@ -34,6 +35,7 @@ pub fn client_user(supply: &Supply, places: &Places) -> Option<String> {
 pub struct Containers<'a> {
     docker: &'a Docker,
     network: String,
+    /// Its name, until it has an id.
     client: String,
     places: Places,
 }
@@ -66,9 +68,10 @@ impl<'a> Containers<'a> {
         });
     }
 
-    fn client_body(&self, supply: &Supply, config: &ClientConfig, memory_limit: Option<u64>) -> ContainerCreateBody {
-        let limit = memory_limit.map(|bytes| bytes as i64);
+    fn client_body(&self, supply: &Supply, config: &ClientConfig, limits: Limits) -> ContainerCreateBody {
+        let limit = limits.memory_bytes.map(|bytes| bytes as i64);
         let mut host = HostConfig {
+            cpuset_cpus: Some(limits.cores.iter().map(usize::to_string).collect::<Vec<_>>().join(",")),
             memory: limit,
             // Otherwise the limit would only move pages to swap.
             memory_swap: limit,
@@ -109,6 +112,14 @@ impl<'a> Containers<'a> {
         let options = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
         let body = bollard::body_full(archive.finish()?.into());
         Ok(self.docker.api.upload_to_container(&self.client, Some(options), body).await?)
+    }
+
+    async fn launch(&self) -> Result<Started> {
+        self.docker.api.start_container(&self.client, None).await.context("cannot start the client")?;
+        let Some(address) = self.docker.address_of(&self.client).await? else {
+            anyhow::bail!("the client {} as it started", self.exit().await?);
+        };
+        Ok(Started { address, target: Target::container(&self.client) })
     }
 
     /// A controller in a container has no route to the leg's network until it joins it.
@@ -173,24 +184,22 @@ impl Sandbox for Containers<'_> {
             mock,
             probe,
             mock_listens_on: (Ipv4Addr::UNSPECIFIED, MOCK_PORT).into(),
+            backup_listens_on: (Ipv4Addr::UNSPECIFIED, BACKUP_PORT).into(),
             mock_host: MOCK_HOST,
             probe_address,
         })
     }
 
-    async fn start_client(
-        &mut self,
-        supply: &Supply,
-        config: &ClientConfig,
-        memory_limit: Option<u64>,
-    ) -> Result<Started> {
-        let id = self.docker.create(&self.client, self.client_body(supply, config, memory_limit)).await?;
+    async fn start_client(&mut self, supply: &Supply, config: &ClientConfig, limits: Limits) -> Result<Started> {
+        self.client = self.docker.create(&self.client, self.client_body(supply, config, limits)).await?;
         self.install(config).await.context("cannot install the client's config")?;
-        self.docker.api.start_container(&id, None).await.context("cannot start the client")?;
-        let Some(address) = self.docker.address_of(&id).await? else {
-            anyhow::bail!("the client {} as it started", self.exit().await?);
-        };
-        Ok(Started { address, target: Target::container(&id) })
+        self.launch().await
+    }
+
+    async fn restart(&self) -> Result<Started> {
+        self.docker.api.kill_container(&self.client, None).await?;
+        self.docker.wait(&self.client).await?;
+        self.launch().await
     }
 
     async fn exit(&self) -> Result<Exit> {

@@ -33,6 +33,8 @@ pub struct Entry {
     network_of: Option<u32>,
     #[arg(long)]
     cgroup: Vec<PathBuf>,
+    #[arg(long)]
+    core: Vec<usize>,
     /// With none, it only shows that the rest works.
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -47,8 +49,13 @@ impl Entry {
             new_network: matches!(network, Some(Network::New)),
             network_of: network.and_then(|network| if let Network::Of(pid) = network { Some(pid) } else { None }),
             cgroup: cgroup.iter().flat_map(|group| group.folders()).map(Path::to_owned).collect(),
+            core: Vec::new(),
             command: Vec::new(),
         }
+    }
+
+    pub(super) fn on_cores(self, cores: &[usize]) -> Self {
+        Self { core: cores.into(), ..self }
     }
 
     /// The caller adds the program and its arguments.
@@ -56,6 +63,7 @@ impl Entry {
         let mut command = Command::new(OWN_PROGRAM);
         command.arg0(env!("CARGO_PKG_NAME")).arg("enter").args(self.new_network.then_some("--new-network"));
         command.args(self.network_of.map(|pid| format!("--network-of={pid}")));
+        command.args(self.core.iter().map(|core| format!("--core={core}")));
         for folder in &self.cgroup {
             command.arg("--cgroup").arg(folder);
         }
@@ -74,6 +82,9 @@ impl Entry {
     pub fn enter(self) -> Result<()> {
         for folder in &self.cgroup {
             fs::write(folder.join("cgroup.procs"), "0").context("cannot join the cgroup")?;
+        }
+        if !self.core.is_empty() {
+            crate::profiler::cores::pin_process(&self.core).context("cannot keep to the client's cores")?;
         }
         if self.new_network {
             make_network().context("cannot make a network namespace")?;

@@ -2,7 +2,7 @@
 //! tells the next run what to clear away.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -67,11 +67,7 @@ impl Belongings {
         if let Some(group) = &self.cgroup {
             removed += usize::from(cgroups::remove(group).await?);
         }
-        match fs::remove_dir_all(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(removed),
-            outcome => {
-                outcome.map(|()| removed + 1).with_context(|| format!("cannot remove {}", self.folder.display()))
-            }
-        }
+        let was_there = crate::probe::remove_folder(&self.folder);
+        Ok(removed + usize::from(was_there.with_context(|| format!("cannot remove {}", self.folder.display()))?))
     }
 }

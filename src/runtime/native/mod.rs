@@ -13,7 +13,7 @@ use async_trait::async_trait;
 
 use super::helpers::{describe_helpers, find_first};
 use super::{Needs, OWN_PROGRAM, Runtime, Sandbox, Supply, cache_dir, describe_program};
-use crate::artifact::{Engine, Origin, Source, Storage};
+use crate::artifact::{DiskRates, Engine, Host, Origin, Source, Storage};
 use crate::client::{Choice, Entrant};
 use crate::profiler::Cgroup;
 pub use enter::Entry;
@@ -35,6 +35,10 @@ impl Native {
         let network = Entry::new(Some(Network::New), None).rehearse().await;
         let cgroup = cgroups::find_place(&run_name).await;
         Ok(Self { run_name, cgroup, network, lock: None })
+    }
+
+    fn disk(&self) -> &Path {
+        self.belongings().folder.parent().expect("the leg's folder was made inside another")
     }
 
     fn belongings(&self) -> &Belongings {
@@ -98,9 +102,19 @@ impl Runtime for Native {
     }
 
     async fn storage(&self) -> Result<Storage> {
-        Ok(crate::probe::describe_storage(
-            self.belongings().folder.parent().context("the leg's folder has no parent")?,
-        )?)
+        Ok(crate::probe::describe_storage(self.disk())?)
+    }
+
+    async fn disk_rates(&self) -> Result<DiskRates> {
+        Ok(crate::probe::disk_rates(self.disk())?)
+    }
+
+    async fn host(&self) -> Result<Host> {
+        Host::current(Some(self.storage().await?), Some(self.engine()))
+    }
+
+    fn can_pin(&self) -> bool {
+        true
     }
 
     async fn accounting(&self) -> Result<Cgroup> {

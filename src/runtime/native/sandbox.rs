@@ -1,5 +1,6 @@
 //! One leg: a folder, the two sidecars and the client, as child processes.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr};
@@ -15,14 +16,14 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use procfs::process::Process;
 use rustix::process::{Pid, Signal, getegid, geteuid, kill_process_group};
-use tokio::process::Child;
+use tokio::process::{Child, Command};
 
 use super::enter::{Entry, Network};
 use super::{Native, cgroups, modified};
 use crate::artifact::ClientConfig;
 use crate::client::Places;
 use crate::profiler::Target;
-use crate::runtime::{Exit, OWN_PROGRAM, Ports, Sandbox, Sidecars, Started, Supply};
+use crate::runtime::{Exit, Limits, OWN_PROGRAM, Ports, Sandbox, Sidecars, Started, Supply};
 use crate::sidecar::{Pipes, Relay};
 
 const HOST: &str = "127.0.0.1";
@@ -40,8 +41,10 @@ pub struct Processes<'a> {
 }
 
 struct Client {
-    group: Pid,
-    child: tokio::sync::Mutex<Child>,
+    group: Cell<Pid>,
+    /// With the command that starts it again.
+    child: tokio::sync::Mutex<(Child, Command)>,
+    memory_limit: Option<u64>,
 }
 
 impl<'a> Processes<'a> {
@@ -81,10 +84,19 @@ impl<'a> Processes<'a> {
         Ok(env::join_paths([helpers].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?)
     }
 
+    fn launch(&self, command: &mut Command, memory_limit: Option<u64>) -> Result<(Child, Pid, Started)> {
+        let cgroup = self.native.cgroup.as_ref().ok();
+        cgroup.map(|group| cgroups::create(group, memory_limit)).transpose()?;
+        let child = command.spawn()?;
+        let group = child.id().and_then(|pid| Pid::from_raw(pid as i32)).context("the client has no process id")?;
+        let target = cgroup.cloned().map_or(Target::Tree(group.as_raw_pid()), Target::Cgroup);
+        Ok((child, group, Started { address: ADDRESS, target }))
+    }
+
     fn signal(&self, signal: Signal) {
         if let Some(client) = &self.client {
             // There may be nobody left in it.
-            let _ = kill_process_group(client.group, signal);
+            let _ = kill_process_group(client.group.get(), signal);
         }
         self.native.cgroup.iter().for_each(|group| cgroups::signal(group, signal));
     }
@@ -124,15 +136,18 @@ impl Sandbox for Processes<'_> {
     async fn start_sidecars(&mut self) -> Result<Sidecars> {
         let (mock, probe) = (self.start_sidecar().await?, self.start_sidecar().await?);
         let probe_address = self.native.network.is_err().then_some(ADDRESS);
-        Ok(Sidecars { mock, probe, mock_listens_on: (ADDRESS, 0).into(), mock_host: HOST, probe_address })
+        let free_port = (ADDRESS, 0).into();
+        Ok(Sidecars {
+            mock,
+            probe,
+            mock_listens_on: free_port,
+            backup_listens_on: free_port,
+            mock_host: "localhost",
+            probe_address,
+        })
     }
 
-    async fn start_client(
-        &mut self,
-        supply: &Supply,
-        config: &ClientConfig,
-        memory_limit: Option<u64>,
-    ) -> Result<Started> {
+    async fn start_client(&mut self, supply: &Supply, config: &ClientConfig, limits: Limits) -> Result<Started> {
         let program = supply.bare.as_ref().expect("a native supply is a program");
         ensure!(
             modified(program) == supply.modified,
@@ -140,26 +155,38 @@ impl Sandbox for Processes<'_> {
             program.display()
         );
         let path = self.install(supply, config)?;
-        let cgroup = self.native.cgroup.as_ref().ok();
-        cgroup.map(|group| cgroups::create(group, memory_limit)).transpose()?;
-
         let (reader, writer) = std::io::pipe()?;
-        let mut command = Entry::new(self.network(), cgroup).command();
+        let mut command =
+            Entry::new(self.network(), self.native.cgroup.as_ref().ok()).on_cores(&limits.cores).command();
         command.arg(program).args(&config.args).current_dir(&self.places.config_dir);
         // Of the user's environment, only what a local build may need in order to load.
         command.env_clear().envs(env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
-        let child = command.env("PATH", path).envs(&config.env).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        command.env("PATH", path).envs(&config.env).stdout(writer.try_clone()?).stderr(writer);
         let output = self.output.clone();
         std::thread::spawn(move || collect(reader, output));
 
-        let group = child.id().and_then(|pid| Pid::from_raw(pid as i32)).context("the client has no process id")?;
-        self.client = Some(Client { group, child: child.into() });
-        let target = cgroup.cloned().map_or(Target::Tree(group.as_raw_pid()), Target::Cgroup);
-        Ok(Started { address: ADDRESS, target })
+        let (child, group, started) = self.launch(&mut command, limits.memory_bytes)?;
+        self.client =
+            Some(Client { group: group.into(), child: (child, command).into(), memory_limit: limits.memory_bytes });
+        Ok(started)
+    }
+
+    async fn restart(&self) -> Result<Started> {
+        let client = self.client.as_ref().context("no client was started")?;
+        let (child, command) = &mut *client.child.lock().await;
+        self.signal(Signal::KILL);
+        child.wait().await?;
+        if let Ok(group) = &self.native.cgroup {
+            cgroups::remove(group).await?;
+        }
+        let (successor, group, started) = self.launch(command, client.memory_limit)?;
+        *child = successor;
+        client.group.set(group);
+        Ok(started)
     }
 
     async fn exit(&self) -> Result<Exit> {
-        let status = self.client.as_ref().context("no client was started")?.child.lock().await.wait().await?;
+        let status = self.client.as_ref().context("no client was started")?.child.lock().await.0.wait().await?;
         ensure!(
             status.code() != Some(Entry::FAILURE.into()),
             "the client could not be started; its log in the report says why"
@@ -180,7 +207,7 @@ impl Sandbox for Processes<'_> {
     async fn kill(&mut self) -> Result<()> {
         self.signal(Signal::KILL);
         if let Some(client) = self.client.take() {
-            client.child.into_inner().wait().await?;
+            client.child.into_inner().0.wait().await?;
         }
         Ok(())
     }

@@ -1,133 +1,20 @@
-//! The mock over real sockets, read by a deliberately plain client.
+//! Articles, commands and the timeline, with no profile.
 
-use std::collections::{HashMap, HashSet};
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
-use std::num::NonZeroU64;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::collections::HashSet;
+use std::io::{Read, Write};
 
-use nntp_mock::{Mock, Pool, Post, PostedFile, Spec, listen, render_nzb, write_payload};
+use nntp_mock::{Pool, Post, PostedFile, render_nzb, write_payload};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use sha2::{Digest, Sha256};
-use tokio::runtime::Builder;
 
-fn start(files: &[PostedFile], rate: Option<NonZeroU64>) -> (Arc<Mock>, SocketAddr) {
-    let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-    let listener = runtime.block_on(async { listen("127.0.0.1:0".parse().unwrap()).unwrap() });
-    let address = listener.local_addr().unwrap();
-    let spec = Spec { files: files.to_vec(), spools: Vec::new(), rate };
-    let mock = Mock::new(Pool::new().unwrap(), spec, Instant::now().into()).unwrap();
-    let server = mock.clone().serve(listener);
-    std::thread::spawn(move || runtime.block_on(server));
-    (mock, address)
-}
-
-fn file(size: u64, article_size: u32) -> PostedFile {
-    PostedFile::new(1, "a b.bin", size, article_size).unwrap()
-}
+use crate::client::{Client, decode, fields, file, start, wait_for};
 
 fn payload(pool: &Pool, file: &PostedFile) -> Vec<u8> {
     let mut bytes = Vec::new();
     write_payload(pool, file, &mut bytes).unwrap();
     bytes
-}
-
-struct Client(BufReader<TcpStream>);
-
-impl Client {
-    fn anonymous(address: SocketAddr) -> Self {
-        let socket = TcpStream::connect(address).unwrap();
-        socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-        let mut client = Self(BufReader::new(socket));
-        assert!(client.status().starts_with("201 "));
-        client
-    }
-
-    fn logged_in(address: SocketAddr) -> Self {
-        let mut client = Self::anonymous(address);
-        client.expect(&[("authinfo user bench", "381 "), ("AuthInfo Pass bench", "281 ")]);
-        client
-    }
-
-    fn send(&mut self, line: &str) {
-        self.0.get_mut().write_all(format!("{line}\r\n").as_bytes()).unwrap();
-    }
-
-    fn line(&mut self) -> Vec<u8> {
-        let mut line = Vec::new();
-        self.0.read_until(b'\n', &mut line).unwrap();
-        line.strip_suffix(b"\r\n").expect("a line ends with CRLF").to_vec()
-    }
-
-    fn status(&mut self) -> String {
-        String::from_utf8(self.line()).unwrap()
-    }
-
-    fn expect(&mut self, exchanges: &[(&str, &str)]) {
-        for (command, reply) in exchanges {
-            self.send(command);
-            let status = self.status();
-            assert!(status.starts_with(reply), "{command:?} gave {status:?}");
-        }
-    }
-
-    fn block(&mut self) -> Vec<Vec<u8>> {
-        std::iter::repeat_with(|| self.line())
-            .take_while(|line| line != b".")
-            .map(|line| line.strip_prefix(b".").unwrap_or(&line).to_vec())
-            .collect()
-    }
-
-    fn body(&mut self, file: &PostedFile, part: u32) -> Vec<Vec<u8>> {
-        let id = file.message_id(part);
-        self.expect(&[(&format!("BODY <{id}>"), &format!("222 0 <{id}>"))]);
-        self.block()
-    }
-
-    /// Decodes every part, checking each yEnc field on the way.
-    fn download(&mut self, file: &PostedFile) -> Vec<u8> {
-        let mut whole = Vec::new();
-        for part in 1..=file.parts() {
-            let lines = self.body(file, part);
-            let (begin, range, end) = (fields(&lines[0]), fields(&lines[1]), fields(&lines[lines.len() - 1]));
-            let data = decode(&lines[2..lines.len() - 1]);
-            assert!(lines[0].ends_with(format!(" name={}", file.name()).as_bytes()));
-            assert_eq!(begin["size"], file.size().to_string());
-            assert_eq!(begin["total"], file.parts().to_string());
-            assert_eq!([&begin["part"], &end["part"]], [&part.to_string(); 2]);
-            assert_eq!(range["begin"], (whole.len() + 1).to_string());
-            assert_eq!(range["end"], (whole.len() + data.len()).to_string());
-            assert_eq!(end["size"], data.len().to_string());
-            assert_eq!(end["pcrc32"], format!("{:08x}", crc32fast::hash(&data)));
-            whole.extend(data);
-        }
-        whole
-    }
-}
-
-fn fields(line: &[u8]) -> HashMap<String, String> {
-    let words = std::str::from_utf8(line).unwrap().split(' ');
-    words.filter_map(|word| word.split_once('=')).map(|(key, value)| (key.into(), value.into())).collect()
-}
-
-fn decode(lines: &[Vec<u8>]) -> Vec<u8> {
-    let mut bytes = lines.iter().flatten().copied();
-    std::iter::from_fn(|| match bytes.next()? {
-        b'=' => Some(bytes.next().unwrap().wrapping_sub(106)),
-        byte => Some(byte.wrapping_sub(42)),
-    })
-    .collect()
-}
-
-fn wait_for(what: &str, condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !condition() {
-        assert!(Instant::now() < deadline, "never saw {what}");
-        std::thread::sleep(Duration::from_millis(2));
-    }
 }
 
 #[test]
@@ -139,7 +26,8 @@ fn files_of_any_shape_decode_to_their_payload() {
     let files: Vec<_> =
         random.chain(awkward).chain([(70 << 20, 4 << 20)]).map(|(size, article)| file(size, article)).collect();
 
-    let (pool, mut client) = (Pool::new().unwrap(), Client::logged_in(start(&files, None).1));
+    let (pool, server) = (Pool::new().unwrap(), start(&files, ""));
+    let mut client = Client::logged_in(server.address);
     for file in &files {
         let downloaded = client.download(file);
         assert_eq!(downloaded.len() as u64, file.size());
@@ -170,7 +58,8 @@ fn no_two_articles_are_alike_even_where_the_pool_wraps() {
 #[test]
 fn the_last_article_of_a_terabyte_is_served() {
     let huge = file(1 << 40, 768_000);
-    let lines = Client::logged_in(start(std::slice::from_ref(&huge), None).1).body(&huge, huge.parts());
+    let server = start(std::slice::from_ref(&huge), "");
+    let lines = Client::logged_in(server.address).body(&huge, huge.parts());
     assert_eq!(fields(&lines[1])["end"], (1u64 << 40).to_string());
     assert_eq!(decode(&lines[2..lines.len() - 1]).len() as u64, (1 << 40) % 768_000);
 }
@@ -179,7 +68,8 @@ fn the_last_article_of_a_terabyte_is_served() {
 fn logging_in_follows_rfc_4643() {
     let file = file(10, 10);
     let body = format!("BODY <{}>", file.message_id(1));
-    let mut client = Client::anonymous(start(&[file], None).1);
+    let server = start(&[file], "");
+    let mut client = Client::anonymous(server.address);
     client.expect(&[("CAPABILITIES", "101 ")]);
     assert_eq!(client.block(), [&b"VERSION 2"[..], b"READER", b"AUTHINFO USER"]);
     client.expect(&[
@@ -204,7 +94,8 @@ fn logging_in_follows_rfc_4643() {
 fn each_command_gets_its_code() {
     let files = [file(25, 10), file(5, 10)];
     let (first, last, past) = (files[0].message_id(1), files[1].message_id(1), files[0].message_id(4));
-    let mut client = Client::logged_in(start(&files, None).1);
+    let server = start(&files, "");
+    let mut client = Client::logged_in(server.address);
     client.expect(&[
         ("mode reader", "201 "),
         ("MODE STREAM", "501 "),
@@ -245,7 +136,8 @@ fn each_command_gets_its_code() {
 #[test]
 fn pipelined_requests_are_answered_in_order_and_recorded() {
     let file = file(3 * 768_000, 768_000);
-    let (mock, address) = start(std::slice::from_ref(&file), None);
+    let server = start(std::slice::from_ref(&file), "");
+    let (mock, address) = (&server.mock, server.address);
     let _idle = Client::logged_in(address);
     let mut client = Client::logged_in(address);
     let parts = [3, 1, 9, 1];
@@ -272,7 +164,8 @@ fn pipelined_requests_are_answered_in_order_and_recorded() {
 #[test]
 fn a_client_that_hangs_up_in_a_reply_disturbs_nobody() {
     let file = file(40 << 20, 4 << 20);
-    let (mock, address) = start(std::slice::from_ref(&file), None);
+    let server = start(std::slice::from_ref(&file), "");
+    let (mock, address) = (&server.mock, server.address);
     let mut rude = Client::logged_in(address);
     (1..=10).for_each(|part| rude.send(&format!("BODY <{}>", file.message_id(part))));
     rude.status();
@@ -280,20 +173,6 @@ fn a_client_that_hangs_up_in_a_reply_disturbs_nobody() {
     wait_for("the broken reply", || mock.timeline().bytes_sent > 0);
     assert!(Client::logged_in(address).body(&file, 10).len() > 30_000);
     assert!(mock.timeline().articles_sent < 11);
-}
-
-#[test]
-fn the_rate_cap_is_shared_by_all_connections() {
-    let file = file(500_000, 100_000);
-    let (_, address) = start(std::slice::from_ref(&file), NonZeroU64::new(2_000_000));
-    let expected = payload(&Pool::new().unwrap(), &file);
-    let started = Instant::now();
-    std::thread::scope(|scope| {
-        for _ in 0..2 {
-            scope.spawn(|| assert!(Client::logged_in(address).download(&file) == expected));
-        }
-    });
-    assert!(started.elapsed() >= Duration::from_millis(490));
 }
 
 #[test]
@@ -309,7 +188,8 @@ fn an_nzb_escapes_names_and_gives_true_sizes() {
     let nzb = String::from_utf8(nzb).unwrap();
     assert!(nzb.contains("subject=\"&quot;&lt;a&amp;b&gt;.bin&quot; yEnc (1/2) 1500\""));
 
-    let mut client = Client::logged_in(start(std::slice::from_ref(&file), None).1);
+    let server = start(std::slice::from_ref(&file), "");
+    let mut client = Client::logged_in(server.address);
     let lines = client.body(&file, 2);
     let bytes: usize = lines.iter().map(|line| line.len() + 2 + usize::from(line[0] == b'.')).sum();
     assert!(nzb.contains(&format!(r#"<segment bytes="{bytes}" number="2">{}<"#, file.message_id(2))));
