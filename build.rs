@@ -16,16 +16,22 @@ fn main() {
     for input in INPUTS {
         println!("cargo::rerun-if-changed={input}");
     }
-    // A source package unpacked inside some other repository must not take its revision.
-    if !Path::new(".git").exists() {
-        return;
+    let mut version = std::env::var("CARGO_PKG_VERSION").expect("cargo sets it");
+    if let Some((revision, modified)) = revision() {
+        println!("cargo::rustc-env=GIT_REVISION={revision}");
+        println!("cargo::rustc-env=GIT_MODIFIED={modified}");
+        version += &format!(" ({revision:.12}{})", if modified { ", modified" } else { "" });
     }
-    if let Some(log) = git(&["rev-parse", "--git-path", "logs/HEAD"]) {
+    println!("cargo::rustc-env=FULL_VERSION={version}");
+}
+
+/// With whether the inputs differ from it.
+fn revision() -> Option<(String, bool)> {
+    // A source package unpacked inside some other repository must not take its revision.
+    Path::new(".git").exists().then_some(())?;
+    if let Some(log) = git(&["rev-parse", "--git-path", "logs/HEAD"]).filter(|log| Path::new(log).exists()) {
         println!("cargo::rerun-if-changed={log}");
     }
-    let changes = git(&[&["status", "--porcelain", "--"][..], &INPUTS].concat());
-    if let (Some(revision), Some(changes)) = (git(&["rev-parse", "HEAD"]), changes) {
-        println!("cargo::rustc-env=GIT_REVISION={revision}");
-        println!("cargo::rustc-env=GIT_MODIFIED={}", !changes.is_empty());
-    }
+    let changes = git(&[&["status", "--porcelain", "--"][..], &INPUTS].concat())?;
+    Some((git(&["rev-parse", "HEAD"])?, !changes.is_empty()))
 }

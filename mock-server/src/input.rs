@@ -1,14 +1,23 @@
 //! Reading the files that users write, and telling them what is wrong with one.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use include_dir::Dir;
 use serde::de::DeserializeOwned;
 
 const MAX_SETTINGS_SIZE: u64 = 1 << 20;
+
+static FILES_READ: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// Every file of the user's that has been read, which is what the same work would need elsewhere.
+pub fn files_read() -> BTreeSet<PathBuf> {
+    FILES_READ.lock().expect("no holder panics").clone()
+}
 
 pub fn read_text(path: &Path) -> Result<String> {
     read_up_to(path, MAX_SETTINGS_SIZE)
@@ -20,6 +29,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {name}"))?;
     ensure!(bytes.len() as u64 <= limit, "{name} is larger than the limit of {} MiB", limit >> 20);
+    FILES_READ.lock().expect("no holder panics").insert(path.to_owned());
     Ok(bytes)
 }
 

@@ -16,9 +16,10 @@ pub struct Recorder {
     /// How many connections had been opened when the client was restarted.
     pub restart: Option<u64>,
     articles: Vec<Article>,
-    /// Articles that no client can do without, and how many of them have been delivered.
+    /// Articles that no client can do without, and how many of them have been delivered, and answered at all.
     required: u64,
     delivered: u64,
+    tried: u64,
     arrivals: HashMap<(Role, Event), u64>,
     open: u64,
     useful: u64,
@@ -53,6 +54,7 @@ impl Recorder {
             articles: vec![Article::default(); catalog.articles() as usize],
             required: required.map(|file| u64::from(file.parts()) - file.missing().len() as u64).sum(),
             delivered: 0,
+            tried: 0,
             arrivals: HashMap::new(),
             open: 0,
             useful: 0,
@@ -118,6 +120,7 @@ impl Recorder {
         let (index, is_required) = (catalog.index(place), !catalog.files()[place.file].optional);
         let article = &mut self.articles[index];
         self.answering -= 1;
+        self.tried += u64::from(is_required && !article.delivered && !article.failed);
         self.last_reply_s = Some(now);
         if bytes > 0 {
             timeline.bytes_sent += bytes;
@@ -145,8 +148,9 @@ impl Recorder {
         self.delivered as f64 / self.required.max(1) as f64
     }
 
+    /// What may still come is recovery data, and second tries.
     pub fn has_sent_everything(&self) -> bool {
-        self.delivered == self.required && self.answering == 0
+        self.tried == self.required
     }
 
     pub fn is_idle(&self, now: f64) -> bool {

@@ -1,9 +1,10 @@
 //! What the fixture can do at best, and what else went on while a leg ran.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Measured before the first leg. Rates are bytes per second.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Calibration {
     /// To a reader that discards, across the leg's network.
     pub mock_rate: f64,
@@ -16,14 +17,14 @@ pub struct Calibration {
 }
 
 /// Of one plain writer.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DiskRates {
     pub buffered: f64,
     pub synced: f64,
 }
 
 /// Numbers of logical processors.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pinning {
     pub client: Vec<usize>,
     pub mock: usize,
@@ -31,7 +32,9 @@ pub struct Pinning {
     pub harness: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Pin {
@@ -44,7 +47,7 @@ pub enum Pin {
 }
 
 /// Between the clock's two ends. Null where it cannot be read, as on a remote engine.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Conditions {
     /// The rate of the transfer, over the mock's ceiling.
     pub mock_share: Option<f64>,

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Host {
     pub cpu: Option<String>,
     pub logical_cores: usize,
@@ -22,8 +23,16 @@ pub struct Host {
     pub engine: Option<Engine>,
 }
 
+/// A machine of a Swarm. Both records are null until it has reported.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Node {
+    pub name: String,
+    pub host: Option<Host>,
+    pub calibration: Option<super::Calibration>,
+}
+
 /// The filesystem that downloads go to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Storage {
     pub filesystem: Option<String>,
     pub model: Option<String>,
@@ -33,7 +42,7 @@ pub struct Storage {
 }
 
 /// What ran the clients.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "runtime", rename_all = "snake_case")]
 pub enum Engine {
     Docker {
@@ -53,6 +62,17 @@ pub enum Engine {
 }
 
 impl Host {
+    /// Whether figures from the two may be put together. The kernel keeps back a varying bit of the memory.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let disk = |host: &Self| host.storage.clone().map(|disk| (disk.filesystem, disk.model, disk.rotational));
+        let engine = |host: &Self| host.engine.as_ref().map(ToString::to_string);
+        let facts =
+            |host: &Self| (host.cpu.clone(), host.logical_cores, host.kernel.clone(), host.cpu_governor.clone());
+        facts(self) == facts(other)
+            && (disk(self), engine(self)) == (disk(other), engine(other))
+            && self.ram_bytes.abs_diff(other.ram_bytes) <= self.ram_bytes / 50
+    }
+
     pub fn current(storage: Option<Storage>, engine: Option<Engine>) -> anyhow::Result<Self> {
         let wanted = RefreshKind::nothing()
             .with_cpu(CpuRefreshKind::nothing())

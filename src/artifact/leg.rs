@@ -2,12 +2,13 @@
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{Conditions, Load, Transport, client_id};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Leg {
     pub client: Option<String>,
     pub label: Option<String>,
@@ -25,6 +26,7 @@ pub struct Leg {
     pub status: Status,
     pub reason: Option<String>,
     pub flags: Vec<Flag>,
+    #[schemars(with = "Option<String>")]
     pub started_at: Option<Timestamp>,
     /// The seeded wait before the clock started.
     pub start_delay_s: f64,
@@ -70,12 +72,16 @@ impl Leg {
         }
     }
 
+    pub fn doubts(&self) -> impl Iterator<Item = &Flag> {
+        self.flags.iter().filter(|flag| flag.kind == FlagKind::Doubt)
+    }
+
     pub fn client_id(&self) -> String {
         client_id(self.client.as_deref().unwrap_or_default(), self.label.as_deref())
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
@@ -91,15 +97,23 @@ pub enum Status {
     Interrupted,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Status {
+    /// It ran, and went wrong.
+    pub fn is_bad(self) -> bool {
+        matches!(self, Self::Failed | Self::Timeout | Self::Error)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Flag {
     pub code: FlagCode,
     pub kind: FlagKind,
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum FlagCode {
     FewerConnections,
     MoreConnections,
@@ -110,13 +124,15 @@ pub enum FlagCode {
     DiskBound,
     DisturbedHost,
     TooShort,
+    ImpreciseClock,
+    AgentsApart,
     FaultNeverFired,
     GeneratorBound,
     ServerBehind,
     LoadErrors,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FlagKind {
@@ -134,6 +150,8 @@ impl Flag {
             | FlagCode::DiskBound
             | FlagCode::DisturbedHost
             | FlagCode::TooShort
+            | FlagCode::ImpreciseClock
+            | FlagCode::AgentsApart
             | FlagCode::FaultNeverFired
             | FlagCode::GeneratorBound => FlagKind::Doubt,
             FlagCode::FewerConnections
@@ -147,7 +165,7 @@ impl Flag {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct JobRecord {
     pub name: String,
     pub submitted_s: Option<f64>,
@@ -161,7 +179,7 @@ pub struct JobRecord {
 }
 
 /// One named point of the API contract.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub name: String,
     pub passed: bool,
@@ -169,13 +187,13 @@ pub struct Check {
     pub exchange: Option<Exchange>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Exchange {
     pub request: String,
     pub reply: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Validation {
     pub expected_files: usize,
     pub matched_files: usize,
@@ -186,7 +204,7 @@ pub struct Validation {
     pub files: Vec<ValidatedFile>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ValidatedFile {
     pub name: String,
     pub size_bytes: u64,
@@ -196,7 +214,7 @@ pub struct ValidatedFile {
 }
 
 /// Totals between the clock's two ends, and sampled peaks.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Resources {
     pub source: Option<CounterSource>,
     pub cpu_s: Option<f64>,
@@ -211,7 +229,7 @@ pub struct Resources {
     pub unknown: IndexMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CounterSource {
     CgroupV1,
@@ -220,7 +238,7 @@ pub enum CounterSource {
 }
 
 /// The mock's timeline, moved onto the leg's clock.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Server {
     #[serde(flatten)]
     pub timeline: nntp_mock::Timeline,
@@ -233,7 +251,7 @@ pub struct Server {
 }
 
 /// What post-processing costs: the time after the last byte, and bytes as multiples of the payload.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cost {
     pub tail_s: Option<f64>,
     pub peak_disk: Option<f64>,
@@ -243,7 +261,7 @@ pub struct Cost {
 }
 
 /// How a client did with the provider's limits and faults.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coping {
     /// Bytes of use over the transfer, as a share of what the line could carry. Null with no cap.
     pub line_share: Option<f64>,
@@ -259,7 +277,7 @@ pub struct Coping {
     pub recovery_s: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Restart {
     pub killed_s: f64,
     /// When the runtime had started the client again.
@@ -267,7 +285,7 @@ pub struct Restart {
 }
 
 /// CPU and I/O are running totals since the clock's start.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Sample {
     pub at_s: f64,
     pub cpu_s: Option<f64>,
@@ -281,16 +299,18 @@ pub struct Sample {
 }
 
 /// The latest figures from the mock, the probe and the client's API.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Gauges {
     pub served_bytes: u64,
+    /// When the mock said so.
+    pub served_at_s: f64,
     pub download_space_bytes: Option<u64>,
     pub client_rate_bytes_s: Option<f64>,
     pub queue_state: Option<String>,
     pub decoded_bytes: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TraceEvent {
     pub name: Phase,
     pub event: Edge,
@@ -300,7 +320,7 @@ pub struct TraceEvent {
     pub detail: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
@@ -319,7 +339,7 @@ pub enum Phase {
     Teardown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Edge {
     Start,

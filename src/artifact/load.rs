@@ -1,8 +1,9 @@
 //! What is stored about a load generator's run. docs/load.md defines the terms.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Load {
     /// With no credentials, path or query.
     pub target: String,
@@ -23,13 +24,27 @@ pub struct Load {
     pub send_delay: Option<Spread>,
     pub generator_cpu_s: f64,
     pub documents: Option<Documents>,
+    /// Empty unless the load came from a Swarm. The other figures are of those that were not lost.
+    pub agents: Vec<Agent>,
     pub outcomes: Vec<LoadOutcome>,
     pub timeline: Vec<LoadPoint>,
     pub thresholds: Vec<ThresholdResult>,
 }
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Agent {
+    pub node: Option<String>,
+    pub seed: u64,
+    pub scheduled: Option<u64>,
+    /// After the common start, by its own clock.
+    pub late_s: Option<f64>,
+    /// Its clock less the controller's, when its report arrived.
+    pub clock_offset_s: Option<f64>,
+    pub lost: Option<String>,
+}
+
 /// `scheduled` is the sum of `answered`, `failed`, `dropped` and `unfinished`.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct LoadCounts {
     pub scheduled: u64,
     pub answered: u64,
@@ -46,7 +61,7 @@ impl LoadCounts {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Spread {
     pub min_ms: f64,
     pub mean_ms: f64,
@@ -57,7 +72,7 @@ pub struct Spread {
     pub max_ms: f64,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Documents {
     pub accepted: u64,
     pub rejected: u64,
@@ -65,7 +80,7 @@ pub struct Documents {
 }
 
 /// The requests of one label that ended in one way.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LoadOutcome {
     pub job: Option<String>,
     pub label: String,
@@ -80,7 +95,7 @@ pub struct LoadOutcome {
 }
 
 /// What ended since the point before.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct LoadPoint {
     pub until_s: f64,
     pub succeeded: u64,
@@ -99,7 +114,7 @@ impl LoadPoint {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ThresholdResult {
     pub rule: String,
     /// In milliseconds for a time. Null if there were no samples.
@@ -108,7 +123,7 @@ pub struct ThresholdResult {
 }
 
 /// What a load command was asked for, less anything that may be secret.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LoadArguments {
     /// The names of the worker or job files.
     pub files: Vec<String>,
@@ -118,7 +133,7 @@ pub struct LoadArguments {
 }
 
 /// Medians over the passed legs of a cell.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LoadMedians {
     pub success_rate: Option<f64>,
     pub p50_ms: Option<f64>,

@@ -1,46 +1,81 @@
 //! The stored result of a run. docs/artifact.md describes every field.
 
+mod arguments;
 mod calibration;
+mod client;
 mod host;
 mod leg;
 mod load;
 mod redact;
 mod store;
+mod summary;
 
-use std::path::PathBuf;
-
-use indexmap::IndexMap;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use arguments::*;
 pub use calibration::*;
-pub use host::{Engine, Host, Storage};
+pub use client::*;
+pub use host::{Engine, Host, Node, Storage};
 pub use leg::*;
 pub use load::*;
 pub use redact::Redactor;
-pub use store::{Store, read, write_atomically};
+pub use store::{Store, read, read_journal, write_atomically};
+pub use summary::*;
 
 pub const FORMAT_VERSION: u32 = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Artifact {
     pub format_version: u32,
     pub command: String,
+    #[schemars(with = "String")]
     pub started_at: Timestamp,
     /// Null if the run did not reach its end.
+    #[schemars(with = "Option<String>")]
     pub finished_at: Option<Timestamp>,
     /// Only the harness's own downloader ran.
     pub self_test: bool,
     pub arguments: Invocation,
     pub harness: Harness,
     pub host: Host,
+    /// Null if the mock ran on the same machine as the clients.
+    pub mock_host: Option<Host>,
     pub clients: Vec<Client>,
     pub scenarios: Vec<ScenarioRecord>,
     pub profiles: Vec<ProfileRecord>,
     /// Null if no client ran.
     pub calibration: Option<Calibration>,
+    /// Bundled clients that were not entered.
+    pub left_out: Vec<String>,
+    /// Of a Swarm. The host and the calibration above then stand for none of the legs.
+    pub nodes: Vec<Node>,
+    pub breaks: Vec<Break>,
     pub legs: Vec<Leg>,
     pub summary: Vec<Cell>,
+    pub comparisons: Vec<Comparison>,
+    pub gate: Option<Gate>,
+}
+
+/// Where an interrupted run was taken up again.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Break {
+    #[schemars(with = "String")]
+    pub resumed_at: Timestamp,
+    /// An index into the legs.
+    pub first_leg: usize,
+    /// What the legs from there on were held against.
+    pub calibration: Option<Calibration>,
+}
+
+/// A leg that has ended, with what it learnt about its client.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct FinishedLeg {
+    pub index: usize,
+    pub leg: Leg,
+    pub version: Option<String>,
+    pub config: Option<ClientConfig>,
 }
 
 impl Artifact {
@@ -55,57 +90,60 @@ impl Artifact {
             arguments,
             harness: Harness::current(),
             host,
+            mock_host: None,
             clients: Vec::new(),
             scenarios: Vec::new(),
             profiles: Vec::new(),
             calibration: None,
             legs: Vec::new(),
             summary: Vec::new(),
+            left_out: Vec::new(),
+            nodes: Vec::new(),
+            breaks: Vec::new(),
+            comparisons: Vec::new(),
+            gate: None,
         }
+    }
+
+    /// Nothing for a load command.
+    pub fn run_arguments(&self) -> Option<&Arguments> {
+        match &self.arguments {
+            Invocation::Run(arguments) => Some(arguments),
+            Invocation::Load(_) => None,
+        }
+    }
+
+    pub fn present_clients(&self) -> usize {
+        self.clients.iter().filter(|client| client.unavailable.is_none()).count()
+    }
+
+    pub fn client_index(&self, leg: &Leg) -> Option<usize> {
+        self.clients.iter().position(|client| Some(&client.name) == leg.client.as_ref() && client.label == leg.label)
+    }
+
+    /// Doing it twice does no harm.
+    pub fn enter(&mut self, FinishedLeg { index, mut leg, version, config }: FinishedLeg) {
+        if let Some(client) = self.client_index(&leg).map(|client| &mut self.clients[client]) {
+            client.version = client.version.take().or(version);
+            leg.config = config.map(|config| {
+                client.configs.iter().position(|known| *known == config).unwrap_or_else(|| {
+                    client.configs.push(config);
+                    client.configs.len() - 1
+                })
+            });
+        }
+        if let Some(planned) = self.legs.get_mut(index) {
+            *planned = leg;
+        }
+    }
+
+    /// Its file's name, unless another run began in the same second.
+    pub fn stem(&self) -> String {
+        self.started_at.strftime("comparison_%Y%m%d_%H%M%S").to_string()
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Invocation {
-    Run(Arguments),
-    Load(LoadArguments),
-}
-
-/// What was asked for, with the defaults filled in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Arguments {
-    pub scenarios: Vec<String>,
-    pub profiles: Vec<String>,
-    pub clients: Vec<String>,
-    pub size_bytes: u64,
-    pub jobs: u32,
-    pub rounds: u32,
-    pub warmup: u32,
-    pub connections: Vec<u32>,
-    pub memory_limit_bytes: Option<u64>,
-    pub timeout_s: Option<f64>,
-    pub seed: u64,
-    pub sample_interval_s: f64,
-    pub client_log_lines: usize,
-    pub api_transport: Transport,
-    pub pin: Pin,
-    pub work_dir: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Transport {
-    /// `network` where it answers, else `host`
-    Auto,
-    /// Through a port on 127.0.0.1 and a tunnel to the leg; works with any engine
-    Host,
-    /// Straight to the client's address on the leg's network
-    Network,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Harness {
     pub version: String,
     /// Null if it was not built from a git checkout.
@@ -123,86 +161,19 @@ impl Harness {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Client {
-    pub name: String,
-    pub label: Option<String>,
-    pub title: String,
-    /// As the running client reported it.
-    pub version: Option<String>,
-    #[serde(flatten)]
-    pub source: Source,
-    /// Why there was nothing to run.
-    pub unavailable: Option<String>,
-    /// From `--set`.
-    pub deviations: IndexMap<String, String>,
-    /// The adapter's files, by name.
-    pub adapter: IndexMap<String, String>,
-    /// Each distinct configuration that a leg ran with.
-    pub configs: Vec<ClientConfig>,
-}
-
-/// Where a client's program came from.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Source {
-    pub origin: Option<Origin>,
-    pub image: Option<Image>,
-    pub program: Option<Program>,
-    /// Helper programs taken from the host, by the name that the client calls.
-    pub helpers: IndexMap<String, Option<Program>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    #[strum(to_string = "pinned public image")]
-    PinnedImage,
-    #[strum(to_string = "image that you chose")]
-    ChosenImage,
-    #[strum(to_string = "Debian's packages, which can be years older than upstream")]
-    DebianPackages,
-    #[strum(to_string = "binary that you chose")]
-    Binary,
-    #[strum(to_string = "program found on PATH")]
-    Path,
-    #[strum(to_string = "built into nntp-bench")]
-    BuiltIn,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Image {
-    pub reference: String,
-    pub id: String,
-    /// `repository@sha256:…`, for an image that came from a registry.
-    pub digest: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Program {
-    pub path: PathBuf,
-    pub sha256: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ClientConfig {
-    pub files: IndexMap<String, String>,
-    pub args: Vec<String>,
-    pub env: IndexMap<String, String>,
-    /// What the running client said its settings were.
-    pub read_back: IndexMap<String, String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ScenarioRecord {
     pub name: String,
     pub description: String,
     /// The scenario file's text.
     pub source: String,
+    /// False for load on something other than the clients.
+    pub downloads: bool,
     /// Null if the fixture could not be built.
     pub posted: Option<Posted>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProfileRecord {
     pub name: String,
     pub description: String,
@@ -211,7 +182,7 @@ pub struct ProfileRecord {
 }
 
 /// What a scenario put on the server, over all its jobs.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Posted {
     /// Before yEnc, recovery data included.
     pub bytes: u64,
@@ -225,7 +196,7 @@ pub struct Posted {
     pub rar_writer: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Recovery {
     pub block_size: u64,
     pub data_blocks: u64,
@@ -235,45 +206,4 @@ pub struct Recovery {
     /// As shares of the data blocks.
     pub loss: f64,
     pub redundancy: f64,
-}
-
-/// The legs of one client in one scenario at one connection count. Figures use passed legs only.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cell {
-    pub client: Option<String>,
-    pub label: Option<String>,
-    pub scenario: String,
-    pub profile: String,
-    pub connections: Option<u32>,
-    pub attempted: usize,
-    pub passed: usize,
-    pub not_passed: IndexMap<Status, usize>,
-    pub median_elapsed_s: Option<f64>,
-    pub min_elapsed_s: Option<f64>,
-    pub max_elapsed_s: Option<f64>,
-    pub median_elapsed_durable_s: Option<f64>,
-    pub median_throughput_mib_s: Option<f64>,
-    pub median_cpu_s: Option<f64>,
-    pub median_peak_memory_bytes: Option<f64>,
-    pub median_cost: Cost,
-    pub median_coping: Coping,
-    /// Null unless a leg put load on something.
-    pub median_load: Option<LoadMedians>,
-}
-
-/// `NAME`, or `NAME@LABEL`.
-pub fn client_id(name: &str, label: Option<&str>) -> String {
-    label.map_or_else(|| name.to_owned(), |label| format!("{name}@{label}"))
-}
-
-impl Client {
-    pub fn id(&self) -> String {
-        client_id(&self.name, self.label.as_deref())
-    }
-}
-
-impl Cell {
-    pub fn client_id(&self) -> String {
-        client_id(self.client.as_deref().unwrap_or_default(), self.label.as_deref())
-    }
 }

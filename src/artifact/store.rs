@@ -1,28 +1,37 @@
 //! Writing and reading artifact files.
 
-use std::fs::{self, Permissions};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use tempfile::NamedTempFile;
 
-use super::{Artifact, FORMAT_VERSION};
+use super::{Artifact, FORMAT_VERSION, FinishedLeg};
+
+/// Up to this size, an artifact is simply written again after each leg.
+const SMALL: u64 = 2 << 20;
+const MAX_SIZE: u64 = 2 << 30;
 
 /// The file of a run in progress.
 pub struct Store {
     path: PathBuf,
 }
 
+fn journal_of(path: &Path) -> PathBuf {
+    path.with_extension("journal")
+}
+
 impl Store {
     /// Writes the first version, under a name that no other file has.
     pub fn create(folder: &Path, artifact: &Artifact) -> Result<Self> {
-        let stamp = artifact.started_at.strftime("%Y%m%d_%H%M%S").to_string();
+        let stem = artifact.stem();
         let create = || -> io::Result<PathBuf> {
             fs::create_dir_all(folder)?;
-            let mut path = folder.join(format!("comparison_{stamp}.json"));
+            let mut path = folder.join(format!("{stem}.json"));
             let mut draft = draft_beside(&path, |out| write_json(out, artifact))?;
             for attempt in 2.. {
                 match draft.persist_noclobber(&path) {
@@ -30,7 +39,7 @@ impl Store {
                     Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => draft = taken.file,
                     Err(other) => return Err(other.error),
                 }
-                path = folder.join(format!("comparison_{stamp}_{attempt}.json"));
+                path = folder.join(format!("{stem}_{attempt}.json"));
             }
             Ok(path)
         };
@@ -39,13 +48,43 @@ impl Store {
         Ok(Self { path })
     }
 
+    pub fn existing(path: PathBuf) -> Self {
+        Self { path }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn save(&self, artifact: &Artifact) -> Result<()> {
-        write_atomically(&self.path, |out| write_json(out, artifact))
+    /// Rewriting a large artifact after every leg would make a long run slow, so a leg waits in a
+    /// journal until that has grown to a quarter of it. Returns whether the leg was put there.
+    pub fn put_aside(&self, leg: &FinishedLeg) -> Result<bool> {
+        let (size, journal) = (|path: &Path| fs::metadata(path).map_or(0, |file| file.len()), journal_of(&self.path));
+        if size(&self.path) <= SMALL.max(4 * size(&journal)) {
+            return Ok(false);
+        }
+        let mut line = serde_json::to_vec(leg)?;
+        line.push(b'\n');
+        let append = |mut file: File| file.write_all(&line).and_then(|()| file.sync_data());
+        let appended = File::options().append(true).create(true).open(&journal).and_then(append);
+        appended.map(|()| true).with_context(|| format!("cannot write {}", journal.display()))
     }
+
+    pub fn save(&self, artifact: &Artifact) -> Result<()> {
+        write_atomically(&self.path, |out| write_json(out, artifact))?;
+        Ok(fs::remove_file(journal_of(&self.path)).or_else(unless_absent)?)
+    }
+}
+
+fn unless_absent<T: Default>(error: io::Error) -> io::Result<T> {
+    if error.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(error) }
+}
+
+/// The legs of a killed run that its artifact lacks. A line that was cut short is not one.
+pub fn read_journal(artifact: &Path) -> Result<Vec<FinishedLeg>> {
+    let path = journal_of(artifact);
+    let text = fs::read(&path).or_else(unless_absent).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.split(|&byte| byte == b'\n').map_while(|line| serde_json::from_slice(line).ok()).collect())
 }
 
 fn write_json(out: &mut dyn Write, artifact: &Artifact) -> io::Result<()> {
@@ -77,13 +116,25 @@ pub fn read(path: &Path) -> Result<Artifact> {
         format_version: u32,
     }
     let name = path.display();
-    let bytes = fs::read(path).with_context(|| format!("cannot read {name}"))?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let unreadable = || format!("cannot read {name}");
+    ensure!(fs::metadata(path).with_context(unreadable)?.len() <= MAX_SIZE, "{name} is larger than the limit of 2 GiB");
+    let text = || {
+        File::open(path).map(|file| {
+            BufReader::with_capacity(
+                1 << 16,
+                DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(file.take(MAX_SIZE)),
+            )
+        })
+    };
     let not_ours = || format!("{name} is not an nntp-bench artifact; give the run's .json file");
-    let Header { format_version } = serde_json::from_str(&text).with_context(not_ours)?;
+    let artifact = serde_json::from_reader::<_, Artifact>(text().with_context(unreadable)?);
+    let format_version = match &artifact {
+        Ok(artifact) => artifact.format_version,
+        Err(_) => serde_json::from_reader::<_, Header>(text()?).with_context(not_ours)?.format_version,
+    };
     ensure!(
         format_version == FORMAT_VERSION,
         "{name} has format_version {format_version} and this nntp-bench reads {FORMAT_VERSION}; upgrade nntp-bench"
     );
-    serde_json::from_str(&text).with_context(not_ours)
+    artifact.with_context(not_ours)
 }

@@ -9,6 +9,7 @@ use crate::input::time;
 use crate::load::elastic::Access;
 use crate::load::http::{Level, Verb};
 use crate::load::{Threshold, Trust};
+use crate::runtime::swarm::SwarmArgs;
 use crate::scenario::Rate;
 
 #[derive(Args)]
@@ -73,6 +74,11 @@ pub struct HttpArgs {
     /// Print help
     #[arg(long, action = ArgAction::Help)]
     help: Option<bool>,
+    #[command(flatten)]
+    pub spread: AgentArgs,
+    /// Tasks, each with all the workers and its part of the rate and the count
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "swarm", value_parser = value_parser!(u16).range(1..=1024))]
+    pub agents: u16,
 }
 
 #[derive(Args)]
@@ -86,7 +92,7 @@ pub struct ElasticArgs {
     /// Between summaries; 0 gives one, at the end
     #[arg(short, long, value_name = "SECONDS", default_value = "60", value_parser = interval)]
     pub interval: Duration,
-    /// Threads; they change neither the concurrency nor the rate
+    /// Threads, which change neither the concurrency nor the rate; with --swarm, tasks, which split the rate
     #[arg(short, long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
     pub agents: u16,
     /// Each worker uses them in turn
@@ -113,6 +119,20 @@ pub struct ElasticArgs {
     /// Print help
     #[arg(long, action = ArgAction::Help)]
     help: Option<bool>,
+    #[command(flatten)]
+    pub spread: AgentArgs,
+    /// A folder on every node that gets its agents' detail and summary files [default: none are written]
+    #[arg(long, value_name = "DIR", requires = "swarm")]
+    pub agent_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct AgentArgs {
+    #[command(flatten)]
+    pub swarm: SwarmArgs,
+    /// How long the agents get to come up, before they all start together
+    #[arg(long, value_name = "TIME", default_value = "15s", requires = "swarm", value_parser = time)]
+    pub start_in: Duration,
 }
 
 #[derive(Args)]
@@ -123,11 +143,11 @@ pub struct Verdict {
 }
 
 /// What `elastic` and `run` both take for a cluster.
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct SearchArgs {
     /// An API key for the cluster, in its encoded form
     #[arg(long, value_name = "KEY", env = "ELASTIC_API_KEY", hide_env_values = true)]
-    api_key: Option<String>,
+    pub api_key: Option<String>,
     #[command(flatten)]
     pub trust: Trust,
     /// A folder that has your own drivers' folders in it
@@ -136,7 +156,7 @@ pub struct SearchArgs {
 }
 
 /// The flags of `run` for its load scenarios.
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Load scenarios")]
 pub struct ServiceArgs {
     /// Point the `http` scenario at this URL, and not at the clients

@@ -1,6 +1,7 @@
 //! The command line, as types.
 
 mod load;
+mod results;
 mod run;
 
 use std::net::SocketAddr;
@@ -10,12 +11,13 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::client::Choices;
 use crate::runtime;
-pub use load::{ElasticArgs, HttpArgs, ServiceArgs};
-pub use run::{RunArgs, Venue, Workload};
+pub use load::{AgentArgs, ElasticArgs, HttpArgs, ServiceArgs};
+pub use results::{Format, GateArgs, ReplayArgs, ReportArgs, WatchArgs};
+pub use run::{FarMock, ResumableArgs, Rounds, RunArgs, Venue, Workload};
 
 /// A client-neutral, reproducible benchmark of Usenet download clients.
 #[derive(Parser)]
-#[command(name = "nntp-bench", version)]
+#[command(name = "nntp-bench", version = env!("FULL_VERSION"), after_help = include_str!("examples/main.txt"))]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -24,9 +26,31 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Compare clients, and write an artifact and a report
-    Run(Box<RunArgs>),
-    /// Render a run's report again from its artifact
+    #[command(args_override_self = true, after_help = include_str!("examples/run.txt"))]
+    Run(Box<ResumableArgs>),
+    /// Render artifacts as HTML, Markdown or CSV
     Report(ReportArgs),
+    /// Check that an artifact is consistent and fit to publish; exits 0 if so, 1 if inconsistent, 3 if unfit
+    Audit {
+        /// The run's .json file
+        file: PathBuf,
+    },
+    /// Run an artifact's plan again on the same images, and show the two side by side
+    Replay(Box<ReplayArgs>),
+    /// Test a build of a client against another; exits 0 if passed, 1 if regressed, 3 if inconclusive
+    #[command(after_help = include_str!("examples/gate.txt"))]
+    Gate(Box<GateArgs>),
+    /// Run a comparison whenever a client has a new release
+    Watch(Box<WatchArgs>),
+    /// Print the artifact's JSON Schema
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages
+    Manual {
+        /// The folder for them, such as ~/.local/share/man/man1
+        dir: PathBuf,
+    },
     /// List, test and write client adapters
     #[command(subcommand)]
     Clients(ClientsCommand),
@@ -51,6 +75,9 @@ pub enum Command {
     /// The mock or the probe of a leg, controlled through standard input
     #[command(hide = true)]
     Sidecar,
+    /// A task of a Swarm service
+    #[command(hide = true)]
+    Agent { role: Role },
     /// Become a process of a native leg
     #[command(hide = true)]
     Enter(runtime::Entry),
@@ -62,20 +89,10 @@ pub enum Command {
     Relay { listen: SocketAddr, target: String },
 }
 
-#[derive(Args)]
-pub struct ReportArgs {
-    /// The run's .json file
-    pub file: PathBuf,
-    #[arg(long, value_enum, default_value_t = Format::Html)]
-    pub format: Format,
-    /// Where to write it [default: beside FILE]
-    #[arg(long, value_name = "PATH")]
-    pub output: Option<PathBuf>,
-}
-
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    Html,
+pub enum Role {
+    Load,
+    Legs,
 }
 
 #[derive(Args)]

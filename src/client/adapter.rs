@@ -41,16 +41,32 @@ impl Adapter {
         if name.contains('/') || name == "." {
             return Self::from_folder(Path::new(name));
         }
+        let is_folder = || Path::new(name).join(MAIN_FILE).exists();
+        Self::bundled(name)
+            .map_err(|error| if is_folder() { anyhow!("to use the folder {name}, write ./{name}") } else { error })
+    }
+
+    pub fn bundled(name: &str) -> Result<Self> {
         let bundled = name.to_lowercase();
-        if BUNDLED.get_dir(&bundled).is_none() {
-            let error = input::unknown_name("client", name, &Self::bundled_names());
-            let is_folder = Path::new(name).join(MAIN_FILE).exists();
-            return Err(if is_folder { anyhow!("to use the folder {name}, write ./{name}") } else { error });
-        }
+        ensure!(
+            Self::bundled_names().contains(&bundled.as_str()),
+            input::unknown_name("client", name, &Self::bundled_names())
+        );
         Self::load(&bundled, &Path::new("clients").join(&bundled), |file| {
             let text = BUNDLED.get_file(format!("{bundled}/{file}")).and_then(|file| file.contents_utf8());
             text.map(str::to_owned).with_context(|| format!("{bundled} has no {file}"))
         })
+    }
+
+    /// From an artifact, which may be anybody's. It can name no program or package of this machine.
+    pub fn stored(name: &str, files: &IndexMap<String, String>) -> Result<Self> {
+        input::check_name("client's name", name)?;
+        let read = |file: &str| files.get(file).cloned().with_context(|| format!("{name}'s adapter has no {file}"));
+        let mut adapter = Self::load(name, Path::new(name), read)?;
+        if let Some(program) = &mut adapter.spec.program {
+            (program.helpers, program.debian_packages) = Default::default();
+        }
+        Ok(adapter)
     }
 
     pub fn bundled_names() -> Vec<&'static str> {

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde_json::Value as Json;
 
 use super::{Adapter, ROLES};
-use crate::artifact::client_id;
+use crate::artifact::{Client, Source, client_id};
 use crate::input;
 use crate::template::text_of;
 
@@ -21,6 +21,15 @@ pub struct Entrant {
     pub overrides: IndexMap<(String, String), Json>,
     /// The user asked for this client, so its absence is a failure.
     pub named: bool,
+    pub former: Option<Former>,
+}
+
+/// What a client ran from in the run that this one repeats or continues.
+#[derive(Clone, Debug)]
+pub struct Former {
+    /// Or why it was unavailable.
+    pub source: Result<Source, String>,
+    pub may_differ: bool,
 }
 
 /// An explicit choice never falls back to anything else.
@@ -35,10 +44,10 @@ pub enum Choice {
 pub struct Choices {
     /// Run a client from this image; also NAME_IMAGE in the environment
     #[arg(long = "image", value_name = "NAME=REF")]
-    images: Vec<String>,
+    pub images: Vec<String>,
     /// Run a client from this local executable
     #[arg(long = "binary", value_name = "NAME=PATH")]
-    binaries: Vec<String>,
+    pub binaries: Vec<String>,
     /// Change a client's setting; the report shows it as a deviation
     #[arg(long = "set", value_name = "NAME.KEY=VALUE")]
     settings: Vec<String>,
@@ -70,7 +79,22 @@ impl Entrant {
         let adapter = Rc::new(Adapter::find(name)?);
         let choice = std::env::var(adapter.image_variable()).ok().filter(|image| !image.is_empty()).map(Choice::Image);
         let named = named || choice.is_some();
-        Ok(Self { adapter, label: label.map(str::to_owned), choice, overrides: IndexMap::new(), named })
+        Ok(Self { adapter, label: label.map(str::to_owned), choice, overrides: IndexMap::new(), named, former: None })
+    }
+
+    /// As a stored run had it.
+    pub fn again(client: &Client, adapter: Rc<Adapter>, may_differ: bool) -> Result<Self> {
+        client.label.iter().try_for_each(|label| input::check_name("label", label))?;
+        let source = client.unavailable.clone().map_or_else(|| Ok(client.source.clone()), Err);
+        let (label, named) = (client.label.clone(), source.is_ok());
+        Ok(Self {
+            adapter,
+            label,
+            choice: None,
+            overrides: IndexMap::new(),
+            named,
+            former: Some(Former { source, may_differ }),
+        })
     }
 
     pub fn id(&self) -> String {
@@ -78,7 +102,11 @@ impl Entrant {
     }
 
     pub fn deviations(&self) -> IndexMap<String, String> {
-        self.overrides.iter().map(|((_, key), value)| (key.clone(), text_of(value))).collect()
+        let name = |place @ (group, key): &(String, String)| match self.place_of(key).as_ref() == Some(place) {
+            true => key.clone(),
+            false => format!("{group}.{key}"),
+        };
+        self.overrides.iter().map(|(place, value)| (name(place), text_of(value))).collect()
     }
 
     /// How closely `target` names this entrant: 1 for all of its client's entries, 2 for this one.
@@ -91,7 +119,7 @@ impl Entrant {
     }
 
     /// A key that the adapter lists keeps its group. Any other goes to `GROUP.KEY`, or the first.
-    fn set(&mut self, key: &str, text: &str) {
+    fn place_of(&self, key: &str) -> Option<(String, String)> {
         let groups = &self.adapter.spec.settings;
         let (only, key) = match key.split_once('.') {
             Some((group, key)) if groups.contains_key(group) => (Some(group), key),
@@ -103,13 +131,17 @@ impl Entrant {
             Some((name.clone(), known.clone()))
         });
         let unlisted = || candidates().next().map(|(name, _)| (name.clone(), key.to_owned()));
+        listed.or_else(unlisted)
+    }
+
+    pub fn set(&mut self, key: &str, text: &str) {
         let scalar = serde_json::from_str(text).ok().filter(|value: &Json| value.is_number() || value.is_boolean());
-        self.overrides.extend(listed.or_else(unlisted).map(|place| (place, scalar.unwrap_or_else(|| text.into()))));
+        self.overrides.extend(self.place_of(key).map(|place| (place, scalar.unwrap_or_else(|| text.into()))));
     }
 }
 
 impl Choices {
-    fn apply(&self, entrants: &mut [Entrant]) -> Result<()> {
+    pub fn apply(&self, entrants: &mut [Entrant]) -> Result<()> {
         let ids: Vec<String> = entrants.iter().map(Entrant::id).collect();
         let unknown = |flag: &str, target: &str| {
             let ids: Vec<&str> = ids.iter().map(String::as_str).collect();

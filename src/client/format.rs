@@ -22,6 +22,7 @@ pub struct Spec {
     /// For the legs that need a capability, of an image and a program alike.
     #[serde(default)]
     pub env_when: IndexMap<Capability, IndexMap<String, Data>>,
+    pub releases: Option<Releases>,
     pub api: ApiSpec,
     pub settings: IndexMap<String, SettingsGroup>,
 }
@@ -35,6 +36,32 @@ pub struct ImageSpec {
     pub args: Vec<Data>,
     #[serde(default)]
     pub env: IndexMap<String, Data>,
+}
+
+/// Where `watch` learns of new versions. Their images are in the repository of `[image]`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Releases {
+    /// `OWNER/NAME`. With none, the registry's tags are followed.
+    pub github: Option<String>,
+    pub tags: Pattern,
+    /// With `$1` for the pattern's first group. With none, it is the release's own tag.
+    pub image_tag: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub regex_lite::Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    /// It has to match a whole tag.
+    fn try_from(text: String) -> Result<Self, String> {
+        regex_lite::Regex::new(&format!("^(?:{text})$"))
+            .map(Self)
+            .map_err(|error| format!("not a regular expression: {error}"))
+    }
 }
 
 /// The bare program: a local process, a wrapped binary, or a Debian package.

@@ -13,6 +13,6 @@ mod template;
 
 pub use adapter::{Adapter, MAIN_FILE, ROLES};
 pub use api::{Api, Ending, JobReport, Key, Submission};
-pub use entrant::{Choice, Choices, Entrant};
-pub use format::ProgramSpec;
+pub use entrant::{Choice, Choices, Entrant, Former};
+pub use format::{ProgramSpec, Releases};
 pub use setup::{Offer, Places, Server, Setup, new_api_key};

@@ -10,7 +10,7 @@ use crate::cli::{OneClient, Venue};
 use crate::client::Entrant;
 use crate::fixture::{Blueprint, RarWriter};
 use crate::input::{NamedFile, wrong_call};
-use crate::run::Request;
+use crate::run::{Keeping, Manner, Request};
 use crate::scenario::{Capability, Scale, Scenario};
 
 const SCALE: Scale = Scale { size_bytes: 12 << 20, jobs: 2, seed: 1 };
@@ -87,6 +87,8 @@ fn request(
         size_bytes: SCALE.size_bytes,
         jobs: SCALE.jobs,
         rounds: 1,
+        auto: None,
+        margin: None,
         warmup: 0,
         connections: vec![CONNECTIONS],
         memory_limit_bytes: None,
@@ -95,7 +97,7 @@ fn request(
         sample_interval_s: 0.25,
         client_log_lines: SHOWN_LOG_LINES,
         api_transport: venue.api_transport,
-        work_dir: venue.work_dir.as_deref().map(super::run::work_dir).transpose()?,
+        work_dir: venue.work_dir.as_deref().map(super::request::work_dir).transpose()?,
     };
     Ok(Request {
         arguments,
@@ -104,9 +106,9 @@ fn request(
         profiles,
         services: Vec::new(),
         runtime: venue.runtime,
-        print_trace: false,
-        results_dir: None,
-        stop_at_fault: true,
+        command: "check",
+        manner: Manner { stop_at_fault: true, ..Manner::default() },
+        keeping: Keeping::Nowhere,
     })
 }
 

@@ -16,7 +16,7 @@ pub async fn clean(all: bool) -> Result<()> {
     if let Ok(Ok(mut docker)) = engine {
         let claim = docker.claim(Needs::default()).await;
         docker.release().await?;
-        leftovers += claim?;
+        leftovers += claim? + docker.sweep_services().await?;
         if all {
             print(format!("Removed {} images", docker.remove_own_images().await?));
         }

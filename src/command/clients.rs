@@ -63,6 +63,7 @@ fn renamed(text: &str, name: &str) -> Result<String> {
     if let Some(image) = adapter.get_mut("image").and_then(toml_edit::Item::as_table_like_mut) {
         image.remove("reference");
     }
+    adapter.remove("releases");
     if let Some(program) = adapter.get_mut("program").and_then(toml_edit::Item::as_table_like_mut) {
         program.remove("built_in");
         program.remove("debian_packages");

@@ -8,15 +8,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use minijinja::value::Serde;
-use minijinja::{Environment, Value, context};
+use minijinja::{Value, context};
 use nntp_mock::{Pool, render_nzb};
 use rustix::process::{getegid, geteuid};
 use tokio_util::sync::CancellationToken;
 
-use super::{print, run};
+use super::{print, request};
 use crate::cli::OneClient;
-use crate::client::{Entrant, Offer, Places, Server, Setup, new_api_key};
+use crate::client::{Entrant, Places, new_api_key};
 use crate::input::wrong_call;
+use crate::pinned::{config_by_hand, render_yaml};
 use crate::runtime::{Docker, MOCK_HOST, MOCK_PORT, Needs, Runtime, Supply, client_user};
 use crate::scenario::Scale;
 
@@ -34,7 +35,7 @@ pub async fn compose(client: OneClient, folder: &Path, size: NonZeroU64, cancel:
         let Some(supply) = cancel.run_until_cancelled(docker.provide(&entrant)).await else {
             return Ok(());
         };
-        write_project(&entrant, &supply?, docker.helper_image().await?, folder, size.get())
+        write_project(&entrant, &supply?, docker.own_image().await?, folder, size.get())
     };
     let written = write.await;
     docker.release().await?;
@@ -45,18 +46,7 @@ fn write_project(entrant: &Entrant, supply: &Supply, helper_image: &str, folder:
     let (api, api_key) = (&entrant.adapter.spec.api, new_api_key());
     // The client writes into the project's folder, as the user who can then delete it.
     let places = Places::under("/", "0.0.0.0", api.port, (geteuid().as_raw(), getegid().as_raw()));
-    let server = Server::new(MOCK_HOST, MOCK_PORT, CONNECTIONS, nntp_mock::PASSWORD);
-    let offer = Offer {
-        places: &places,
-        server,
-        backup: None,
-        tls: None,
-        api_key: &api_key,
-        memory_limit: None,
-        jobs: 10,
-        needs: &[],
-    };
-    let config = Setup::new(entrant, offer)?.config(supply.bare.is_some())?;
+    let config = config_by_hand(entrant, supply, &places, &api_key, CONNECTIONS)?;
 
     let here = Places::under(folder, "", 0, (0, 0));
     here.folders()
@@ -65,14 +55,9 @@ fn write_project(entrant: &Entrant, supply: &Supply, helper_image: &str, folder:
         .with_context(|| format!("cannot make {}", folder.display()))?;
     here.install(&config)?;
     let nzb = folder.join("job.nzb");
-    let blueprint = run::blueprints(&[SCENARIO.to_owned()], Scale { size_bytes, jobs: 1, seed: 1 })?.remove(0);
+    let blueprint = request::blueprints(&[SCENARIO.to_owned()], Scale { size_bytes, jobs: 1, seed: 1 })?.remove(0);
     render_nzb(&Pool::new()?, &blueprint.payload[0], BufWriter::new(File::create(&nzb)?))?;
 
-    let mut environment = Environment::new();
-    environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
-    // JSON is YAML, and Compose would take a lone `$` for a variable.
-    environment
-        .add_filter("quoted", |value: Value| serde_json::to_string(&value).unwrap_or_default().replace('$', "$$"));
     let host_port = if api.host_port == 0 { api.port } else { api.host_port };
     let variables = context! {
         helper_image, host_port, size_bytes,
@@ -86,7 +71,7 @@ fn write_project(entrant: &Entrant, supply: &Supply, helper_image: &str, folder:
         config => Value::from(Serde(&config)),
     };
     let project = folder.join("compose.yaml");
-    fs::write(&project, environment.render_str(include_str!("../../compose/fixture.yaml.j2"), variables)? + "\n")?;
+    fs::write(&project, render_yaml(include_str!("../../compose/fixture.yaml.j2"), variables)?)?;
     print(format!(
         "Start it:  docker compose -f {0} up -d\nAPI:       http://127.0.0.1:{host_port}, key {api_key}\n\
          NZB:       {1}\nStop it:   docker compose -f {0} down",

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use nntp_mock::size;
 
-use super::{clients, print, run};
+use super::{clients, print, request};
 use crate::artifact::{Engine, Storage};
 use crate::cli::Venue;
 use crate::input::wrong_call;
@@ -37,7 +37,7 @@ impl Findings {
 
 /// Returns whether a run can start.
 pub async fn doctor(venue: Venue) -> Result<bool> {
-    let work_dir = venue.work_dir.as_deref().map(run::work_dir).transpose().map_err(wrong_call)?;
+    let work_dir = venue.work_dir.as_deref().map(request::work_dir).transpose().map_err(wrong_call)?;
     let mut findings = Findings::default();
     let mut runtime = match runtime::choose(venue.runtime).await {
         Ok(runtime) => runtime,
@@ -47,7 +47,7 @@ pub async fn doctor(venue: Venue) -> Result<bool> {
         }
     };
     check_engine(&mut findings, &runtime.engine(), venue.runtime);
-    match runtime.claim(Needs { work_dir, memory_limit: None }).await {
+    match runtime.claim(Needs { work_dir, ..Needs::default() }).await {
         Ok(_) => {
             check_disk(&mut findings, &runtime.storage().await?);
             match runtime.accounting().await {

@@ -9,13 +9,14 @@ use http::{HeaderMap, HeaderValue, Method};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use crate::analysis::summarise;
+use super::fleet::{Extras, Fleet};
+use crate::analysis::analyse;
 use crate::artifact::{Artifact, Host, Invocation, Leg, LoadArguments, Redactor, ScenarioRecord, Status, Store};
 use crate::cli::{ElasticArgs, HttpArgs};
 use crate::input::{self, wrong_call};
-use crate::load::Endpoint;
 use crate::load::elastic::{Cluster, Config, Results, Schedule, Workload};
 use crate::load::http::{HttpLoad, Level, Log, Script, Sentry, Traffic, header_name};
+use crate::load::{Endpoint, Part};
 use crate::report::{html, terminal};
 
 const LOG_WORKER: &str = "log";
@@ -31,18 +32,37 @@ pub async fn http(mut args: HttpArgs, cancel: &CancellationToken) -> Result<bool
         count: load.count,
         seed: load.seed,
     };
+    let is_spread = args.spread.swarm.swarm;
+    if is_spread && args.duration.is_none() {
+        return Err(wrong_call("--swarm needs a --duration, by which its agents stop even if this program is gone"));
+    }
     let mut record = Record::open(("http", "http", "Load on an HTTP service."), arguments, &args.results_dir)?;
 
     let pace = load.rate.map_or("flat out".to_owned(), |rate| format!("at {rate} requests per second each"));
     log.say(Level::Info, &format!("Starting {} workers against {}, {pace}", load.workers, load.endpoint));
-    load.run(cancel, &log).await?.settle(record.leg(), load.endpoint.to_string(), &args.verdict.fail_if);
+    let (target, rules) = (load.endpoint.to_string(), &args.verdict.fail_if);
+    if let Some(duration) = args.duration.filter(|_| is_spread) {
+        let fleet = Fleet {
+            args: &args.spread,
+            agents: args.agents,
+            duration,
+            seed: load.seed,
+            has_tls: target.starts_with("https"),
+            extras: Extras::default(),
+            folder: None,
+        };
+        fleet.launch(cancel).await?.settle(record.leg(), target, rules);
+        record.leg().load.iter().flat_map(terminal::load_lines).for_each(|line| log.say(Level::Info, &line));
+    } else {
+        load.run(cancel, &log).await?.settle(record.leg(), target, rules);
+    }
     let passed = record.close(&log);
     log.close().await;
     passed
 }
 
 /// smack-client's `-d` takes a value and ours need not, so it may have taken the URL for one.
-fn log_level(args: &mut HttpArgs) -> Result<Level> {
+pub fn log_level(args: &mut HttpArgs) -> Result<Level> {
     Ok(match args.debug.as_ref().map(|value| value.to_lowercase()).as_deref() {
         None | Some("false" | "no" | "0") => args.loglevel,
         Some("true" | "yes" | "1") => Level::Debug,
@@ -55,7 +75,7 @@ fn log_level(args: &mut HttpArgs) -> Result<Level> {
 }
 
 /// Also returns the name of its worker file.
-fn http_load(args: &HttpArgs) -> Result<(HttpLoad, Vec<String>)> {
+pub fn http_load(args: &HttpArgs) -> Result<(HttpLoad, Vec<String>)> {
     let is_plain = args.method.is_some() || args.body.is_some() || args.body_file.is_some();
     ensure!(args.url.is_some() || !is_plain, "a method or a body needs a URL to go to");
     let host =
@@ -102,25 +122,13 @@ fn http_load(args: &HttpArgs) -> Result<(HttpLoad, Vec<String>)> {
 pub async fn elastic(args: ElasticArgs, cancel: &CancellationToken) -> Result<bool> {
     let run_id =
         args.run_id.clone().unwrap_or_else(|| jiff::ZonedDateTime::now().strftime("%Y%m%d_%H%M%S_%3f").to_string());
-    let check = || {
-        ensure!(
-            !run_id.is_empty() && !run_id.contains(['/', '\0']),
-            "the run id names files, so it cannot be empty or have a slash"
-        );
-        let workload = Workload::new(Config::read(&args.files, &run_id)?, &args.search.driver_path, args.seed)?;
-        Ok((
-            Arc::new(workload),
-            Cluster::new(&args.hosts, &args.protocol.to_lowercase(), &args.search.access(args.creds.clone()))?,
-        ))
-    };
-    let (workload, cluster) = check().map_err(wrong_call)?;
+    let (workload, cluster) = search_load(&args, &run_id).map_err(wrong_call)?;
     let log = Log { level: Level::Info, sentry: None };
     workload.warnings.iter().for_each(|warning| log.say(Level::Warning, warning));
     let Some(version) = cancel.run_until_cancelled(workload.prepare(&cluster, &log)).await.transpose()? else {
         return Ok(false);
     };
 
-    let results = Arc::new(Results::open(&args.directory, &run_id, &workload)?);
     let arguments = LoadArguments {
         files: workload.files.clone(),
         duration_s: Some(args.duration.as_secs_f64()),
@@ -129,18 +137,52 @@ pub async fn elastic(args: ElasticArgs, cancel: &CancellationToken) -> Result<bo
     };
     let mut record =
         Record::open(("elastic", "elasticsearch", "Load on a search cluster."), arguments, &args.directory)?;
-    let schedule = Schedule {
-        duration: args.duration,
-        threads: args.agents.into(),
-        summary_every: Some(args.interval).filter(|time| !time.is_zero()),
-    };
-    let totals = workload.run(&cluster, schedule, Some(results.clone()), (cancel, &log)).await?;
-    totals.settle(record.leg(), format!("{version} at {cluster}"), &args.verdict.fail_if);
+    let (target, rules, mut written) = (format!("{version} at {cluster}"), &args.verdict.fail_if, Ok(Vec::new()));
+    if args.spread.swarm.swarm {
+        let extras = Extras { run_id, creds: args.creds.clone(), api_key: args.search.api_key.clone() };
+        let (has_tls, folder) = (target.contains("https"), args.agent_dir.clone());
+        let fleet = Fleet {
+            args: &args.spread,
+            agents: args.agents,
+            duration: args.duration,
+            seed: args.seed,
+            has_tls,
+            extras,
+            folder,
+        };
+        fleet.launch(cancel).await?.settle(record.leg(), target, rules);
+    } else {
+        let results = Arc::new(Results::open(&args.directory, &run_id, &workload)?);
+        let totals = workload
+            .run(&cluster, schedule(&args, args.agents.into(), Part::WHOLE), Some(results.clone()), (cancel, &log))
+            .await?;
+        totals.settle(record.leg(), target, rules);
+        written = results.close();
+    }
 
     record.leg().load.iter().flat_map(terminal::load_lines).for_each(|line| log.say(Level::Info, &line));
     let passed = record.close(&log)?;
-    results.close()?.iter().for_each(|file| log.say(Level::Info, &format!("Wrote {}", file.display())));
+    written?.iter().for_each(|file| log.say(Level::Info, &format!("Wrote {}", file.display())));
     Ok(passed)
+}
+
+pub fn search_load(args: &ElasticArgs, run_id: &str) -> Result<(Arc<Workload>, Cluster)> {
+    ensure!(
+        !run_id.is_empty() && !run_id.contains(['/', '\0']),
+        "the run id names files, so it cannot be empty or have a slash"
+    );
+    let workload = Workload::new(Config::read(&args.files, run_id)?, &args.search.driver_path, args.seed)?;
+    let access = args.search.access(args.creds.clone());
+    Ok((workload.into(), Cluster::new(&args.hosts, &args.protocol.to_lowercase(), &access)?))
+}
+
+pub fn schedule(args: &ElasticArgs, threads: usize, part: Part) -> Schedule {
+    Schedule {
+        duration: args.duration,
+        threads,
+        summary_every: Some(args.interval).filter(|time| !time.is_zero()),
+        part,
+    }
 }
 
 /// An artifact of one leg. It is written before the load starts, so that a wrong folder shows at once.
@@ -160,11 +202,12 @@ impl Record {
             name: scenario.into(),
             description: description.into(),
             source: String::new(),
+            downloads: false,
             posted: None,
         }];
         artifact.legs =
             vec![Leg { started_at: Some(artifact.started_at), round: 1, position: 1, ..Leg::unstarted(scenario) }];
-        artifact.summary = summarise(&artifact);
+        analyse(&mut artifact);
         Ok(Self { store: Store::create(folder, &artifact)?, artifact })
     }
 
@@ -176,13 +219,13 @@ impl Record {
     fn close(mut self, log: &Log) -> Result<bool> {
         let leg = Redactor::default().scrub(self.leg());
         leg.flags.iter().for_each(|flag| log.say(Level::Warning, &flag.message));
-        leg.reason.iter().for_each(|reason| {
-            log.say(if leg.status == Status::Failed { Level::Error } else { Level::Warning }, reason)
-        });
+        leg.reason
+            .iter()
+            .for_each(|reason| log.say(if leg.status.is_bad() { Level::Error } else { Level::Warning }, reason));
         let status = leg.status;
         self.artifact.legs = vec![leg];
-        self.artifact.finished_at = (status != Status::Interrupted).then(Timestamp::now);
-        self.artifact.summary = summarise(&self.artifact);
+        self.artifact.finished_at = matches!(status, Status::Passed | Status::Failed).then(Timestamp::now);
+        analyse(&mut self.artifact);
 
         let page: PathBuf = self.store.path().with_extension("html");
         self.store.save(&self.artifact)?;

@@ -1,31 +1,52 @@
 //! One module for each command. This one picks it, handles signals, and sets the exit code.
 
+mod agent;
 mod check;
 mod clean;
 mod clients;
 mod compose;
 mod doctor;
+mod fleet;
+mod gate;
 mod load;
+mod mock;
+mod replay;
+mod request;
+mod results;
 mod run;
+mod sizing;
+mod stored;
+mod watch;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::Parser;
-use nntp_mock::Profile;
-use nntp_mock::standalone::{self, Offer, print, stop_signal};
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+use nntp_mock::standalone::{print, stop_signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::{Cli, ClientsCommand, Command, Format, MockArgs, ReportArgs};
-use crate::fixture::Posting;
-use crate::input::{WrongCall, wrong_call};
+use crate::cli::{Cli, ClientsCommand, Command};
+use crate::input::WrongCall;
 use crate::progress::say;
-use crate::report::{html, terminal};
 use crate::runtime::Entry;
-use crate::scenario::Scenario;
-use crate::{artifact, reference, sidecar};
+use crate::{reference, sidecar};
 
 const INTERRUPTED: u8 = 130;
+
+/// The exit code of a command that did its work.
+#[derive(Clone, Copy)]
+enum Ending {
+    Good = 0,
+    Bad = 1,
+    /// An inconclusive gate, or an artifact that is not fit to publish.
+    Unsettled = 3,
+}
+
+impl Ending {
+    fn of(went_well: bool) -> Self {
+        if went_well { Self::Good } else { Self::Bad }
+    }
+}
 
 pub fn main() -> ExitCode {
     match Cli::parse().command {
@@ -49,9 +70,9 @@ fn run_to_the_end(command: Command) -> ExitCode {
     if cancel.is_cancelled() { ExitCode::from(INTERRUPTED) } else { code }
 }
 
-fn exit_code(outcome: Result<bool>) -> ExitCode {
+fn exit_code(outcome: Result<Ending>) -> ExitCode {
     match outcome {
-        Ok(succeeded) => ExitCode::from(u8::from(!succeeded)),
+        Ok(ending) => ExitCode::from(ending as u8),
         Err(error) => {
             complain(&error);
             ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
@@ -78,30 +99,46 @@ fn cancel_on_signal(cancel: CancellationToken) -> Result<()> {
     Ok(())
 }
 
-/// Returns whether all went well. These commands have work to save or remove, so they wind down by themselves.
-async fn dispatch(command: Command, cancel: &CancellationToken) -> Result<bool> {
-    match command {
-        Command::Run(args) => run::run(*args, cancel).await,
+/// These commands have work to save or remove, so they wind down by themselves.
+async fn dispatch(command: Command, cancel: &CancellationToken) -> Result<Ending> {
+    let went_well = match command {
+        Command::Run(args) => return run::run(*args, cancel).await,
+        Command::Replay(args) => return replay::replay(*args, cancel).await,
+        Command::Gate(args) => return gate::gate(*args, cancel).await,
+        Command::Watch(args) => return watch::watch(*args, cancel).await,
+        Command::Audit { file } => return results::audit_file(&file),
         Command::Clients(ClientsCommand::Check { client, venue }) => check::check(client, venue, cancel).await,
         Command::Clients(ClientsCommand::Compose { client, dir, size }) => {
             compose::compose(client, &dir, size, cancel).await
         }
         Command::Http(args) => load::http(*args, cancel).await,
         Command::Elastic(args) => load::elastic(*args, cancel).await,
-        Command::Mock(args) => mock(args, cancel).await.map(|()| true),
+        Command::Mock(args) => mock::mock(args, cancel).await.map(|()| true),
+        Command::Agent { role } => agent::agent(role, cancel).await.map(|()| true),
         Command::Doctor(venue) => doctor::doctor(venue).await,
         Command::Clean { all } => clean::clean(all).await.map(|()| true),
         other => cancel.run_until_cancelled(dispatch_simple(other)).await.transpose().map(|_| true),
-    }
+    };
+    went_well.map(Ending::of)
 }
 
 async fn dispatch_simple(command: Command) -> Result<()> {
     match command {
-        Command::Report(args) => report(args),
+        Command::Report(args) => results::report(args),
+        Command::Schema => results::schema(),
         Command::Clients(ClientsCommand::List { runtime }) => clients::list(runtime).await,
         Command::Clients(ClientsCommand::New { name, like }) => clients::new(&name, like.as_deref()),
-        Command::Scenarios => scenarios(),
-        Command::Profiles => profiles(),
+        Command::Scenarios => mock::scenarios(),
+        Command::Profiles => mock::profiles(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+            print(String::from_utf8(script)?.trim_end());
+            Ok(())
+        }
+        Command::Manual { dir } => std::fs::create_dir_all(&dir)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &dir))
+            .with_context(|| format!("cannot write to {}", dir.display())),
         Command::Sidecar => {
             sidecar::serve().await;
             Ok(())
@@ -110,44 +147,4 @@ async fn dispatch_simple(command: Command) -> Result<()> {
         Command::Relay { listen, target } => sidecar::relay_directly(listen, target).await,
         _ => unreachable!("dispatched above"),
     }
-}
-
-fn report(ReportArgs { file, format: Format::Html, output }: ReportArgs) -> Result<()> {
-    let artifact = artifact::read(&file).map_err(wrong_call)?;
-    let output = output.unwrap_or_else(|| file.with_extension("html"));
-    if output.canonicalize().ok() == file.canonicalize().ok() {
-        return Err(wrong_call("the report would replace the artifact; choose another --output"));
-    }
-    html::write(&artifact, &output)?;
-    print(output.display());
-    Ok(())
-}
-
-fn scenarios() -> Result<()> {
-    let rows = Scenario::bundled()?.into_iter().map(|scenario| {
-        let needs: Vec<_> = scenario.spec.needs().iter().map(ToString::to_string).collect();
-        [scenario.name, needs.join(", "), scenario.spec.description]
-    });
-    print(terminal::table(["scenario", "needs", "what it is"], rows, 0..0));
-    Ok(())
-}
-
-fn profiles() -> Result<()> {
-    let rows = Profile::bundled()?.into_iter().map(|profile| [profile.name, profile.provider.description]);
-    print(terminal::table(["profile", "what it is"], rows, 0..0));
-    Ok(())
-}
-
-async fn mock(MockArgs { options, scenarios, workload }: MockArgs, cancel: &CancellationToken) -> Result<()> {
-    let blueprints = run::blueprints(&scenarios, workload.scale()).map_err(wrong_call)?;
-    let faults: Vec<_> = blueprints.iter().flat_map(|blueprint| blueprint.scenario.spec.faults.clone()).collect();
-    if !faults.is_empty() && blueprints.len() > 1 {
-        return Err(wrong_call("one scenario's faults would strike the others too; serve it alone"));
-    }
-    let make = tokio::task::spawn_blocking(move || blueprints.iter().map(Posting::make).collect::<Result<Vec<_>>>());
-    // They hold their places in the cache for as long as they are served.
-    let Some(postings) = cancel.run_until_cancelled(make).await.transpose()?.transpose()? else { return Ok(()) };
-    let posts = postings.iter().flat_map(|posting| posting.posts.clone()).collect();
-    let spools = postings.iter().flat_map(|posting| posting.spool.clone()).collect();
-    standalone::serve(&options, Offer { posts, spools, faults, seed: workload.seed }, cancel.cancelled()).await
 }

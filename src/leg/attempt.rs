@@ -107,7 +107,7 @@ impl Attempt<'_> {
         {
             return Err(Fault::failed(format!("under load, {failure}")));
         }
-        record::record_times(self.leg, race.clock.start, end, durable);
+        record::record_times(self.leg, race, end, durable);
         record::record_coping(self.leg, self.entry);
         record::record_conditions(self.leg, metered, self.stage, self.entry);
         self.leg.flags.extend(flags::doubts(self.leg, self.stage, self.entry));

@@ -13,6 +13,8 @@ use crate::runtime::{Ports, Sandbox};
 use crate::sidecar::{MockSidecar, ProbeSidecar};
 
 const READING_TIME: Duration = Duration::from_millis(150);
+/// A real network takes longer to get up to speed.
+const FAR_READING_TIME: Duration = Duration::from_millis(600);
 const CONNECTIONS: usize = 8;
 const PAYLOAD_BYTES: u64 = 64 << 20;
 
@@ -45,9 +47,9 @@ impl Stage<'_> {
                 ca_pem: tls.then(|| self.certificates.ca_pem.clone()),
                 connections: CONNECTIONS,
                 ids: (1..=file.parts()).map(|part| file.message_id(part).to_string()).collect(),
-                time: READING_TIME,
+                time: if self.has_far_mock { FAR_READING_TIME } else { READING_TIME },
             };
-            probe.read(reader).await
+            probe.read(reader).await.context("the mock cannot be reached from the leg's network")
         };
         Ok(Calibration {
             mock_rate: mock_rate(false, sidecars.mock_listens_on).await?,

@@ -66,6 +66,7 @@ pub fn doubts(leg: &Leg, stage: &Stage, entry: &Entry) -> Vec<Flag> {
             FlagCode::TooShort,
             too_short(leg, server, elapsed_s, stage.arguments.size_bytes).filter(|_| is_sized_by_flag),
         ),
+        (FlagCode::ImpreciseClock, imprecision(leg, elapsed_s)),
         (
             FlagCode::FaultNeverFired,
             unfired.map(|names| format!("the client never met these faults: {names}; try a larger --size")),
@@ -93,6 +94,12 @@ fn mock_limit(conditions: &Conditions, server: &Server) -> Option<String> {
     Some(format!(
         "the mock may have been the limit: {cause}; give it a core of its own, or cap the line with --profile"
     ))
+}
+
+fn imprecision(leg: &Leg, elapsed_s: f64) -> Option<String> {
+    let seconds =
+        leg.clock_uncertainty_s.filter(|&seconds| seconds > LEAST_DISTURBANCE_S.max(LOST_SHARE * elapsed_s))?;
+    Some(format!("its time may be up to {seconds:.3} s too long, as replies were slow to come; try a larger --size"))
 }
 
 fn disk_limit(conditions: &Conditions) -> Option<String> {

@@ -21,6 +21,7 @@ mod watch;
 use std::cell::Cell;
 use std::time::Duration;
 
+use anyhow::Result;
 use nntp_mock::Provider;
 use nntp_mock::tls::Certificates;
 use tokio_util::sync::CancellationToken;
@@ -38,16 +39,17 @@ use trace::Trace;
 
 /// What all the legs of a run share.
 pub struct Stage<'a> {
-    pub runtime: &'a dyn Runtime,
-    pub arguments: &'a Arguments,
+    runtime: &'a dyn Runtime,
+    arguments: &'a Arguments,
     pub cancel: &'a CancellationToken,
-    pub print_trace: bool,
-    pub certificates: Certificates,
+    print_trace: bool,
+    certificates: Certificates,
     /// The mock's.
-    pub password: String,
+    password: String,
+    has_far_mock: bool,
     pub calibration: Option<Calibration>,
     /// The first leg finds out which way to the API works.
-    pub route: Cell<Option<Transport>>,
+    route: Cell<Option<Transport>>,
 }
 
 pub struct Entry<'a> {
@@ -70,7 +72,30 @@ pub struct Findings {
     output: Vec<String>,
 }
 
-impl Stage<'_> {
+impl<'a> Stage<'a> {
+    pub fn new(
+        runtime: &'a dyn Runtime,
+        arguments: &'a Arguments,
+        cancel: &'a CancellationToken,
+        print_trace: bool,
+        has_far_mock: bool,
+    ) -> Result<Self> {
+        // On a real network, others can reach the mock too.
+        let (certificates, password) =
+            (Certificates::new(&[])?, if has_far_mock { new_api_key() } else { nntp_mock::PASSWORD.to_owned() });
+        Ok(Self {
+            runtime,
+            arguments,
+            cancel,
+            print_trace,
+            certificates,
+            password,
+            has_far_mock,
+            calibration: None,
+            route: Cell::new(None),
+        })
+    }
+
     fn timeout(&self) -> Option<Duration> {
         self.arguments.timeout_s.map(Duration::from_secs_f64)
     }
@@ -117,7 +142,10 @@ impl Stage<'_> {
         };
         leg.trace = trace.into_events();
         leg.client_log = std::mem::take(&mut findings.output);
-        let redactor = Redactor::default().hiding(&api_key, "<api key>");
+        let mut redactor = Redactor::default().hiding(&api_key, "<api key>");
+        if self.has_far_mock {
+            redactor = redactor.hiding(&self.password, "<password>");
+        }
         (*leg, findings.config) = (redactor.scrub(leg), redactor.scrub(&findings.config));
         findings
     }

@@ -32,6 +32,8 @@ pub struct Race {
     pub clock: Clock,
     pub profiler: Profiler,
     pub meter: Meter,
+    /// Over a network, the client got its jobs at some point within this time from the start.
+    pub link_delay: Duration,
     pub restart: Cell<Option<Interval>>,
     pub seen_in_queue: Cell<bool>,
     /// When the client said that it was done.
@@ -64,6 +66,7 @@ impl Race {
                 clock: Clock::new(start),
                 profiler,
                 meter,
+                link_delay: Duration::ZERO,
                 restart: Cell::new(None),
                 _pinned,
                 seen_in_queue: Cell::new(false),
@@ -82,13 +85,15 @@ impl Race {
         submissions: Vec<Submission>,
         trace: &Trace,
     ) -> Result<Interval, Fault> {
-        let (Self { clock, profiler, seen_in_queue, restart, reported, api_load, .. }, fixture) = (self, entry.fixture);
+        let (Self { clock, profiler, seen_in_queue, restart, reported, api_load, link_delay, .. }, fixture) =
+            (self, entry.fixture);
         let ((hint, outlook), unfinished_at) = (watch::channel(Outlook::Downloading), &Cell::new(None));
         let lookout = Lookout { rig, fixture, profiler, outlook: hint, unfinished_at };
         let watch = Watch {
             rig,
             entry,
             sandbox,
+            start: clock.start,
             restart,
             profiler,
             seen_in_queue,
@@ -100,6 +105,9 @@ impl Race {
 
         let timed = async {
             trace.during(Phase::Submit, submit(clock, rig, fixture, submissions)).await?;
+            if stage.runtime.is_remote() {
+                *link_delay = clock.start.elapsed();
+            }
             let _phase = trace.open(Phase::Download);
             let end =
                 *reported.insert(clock.await_end(async || rig.api.jobs(Key::Right).await, outlook, is_wrong).await);

@@ -15,11 +15,12 @@ use crate::progress::printable;
 /// A leg whose flush added less than this share to its time had been waiting for the disk itself.
 const FLUSHED_SHARE: f64 = 0.1;
 
-pub fn record_times(leg: &mut Leg, start: Instant, end: Interval, durable: Instant) {
+pub fn record_times(leg: &mut Leg, race: &Race, end: Interval, durable: Instant) {
+    let start = race.clock.start;
     let elapsed_s = (end.by - start).as_secs_f64();
     leg.elapsed_s = Some(elapsed_s);
     leg.elapsed_durable_s = Some((durable.max(end.by) - start).as_secs_f64());
-    leg.clock_uncertainty_s = Some(end.seconds());
+    leg.clock_uncertainty_s = Some(end.seconds() + race.link_delay.as_secs_f64());
     let (server, resources) = (leg.server.as_ref(), leg.resources.as_ref());
     let multiple = |bytes: Option<u64>| bytes.map(|bytes| bytes as f64 / leg.payload_bytes as f64);
     leg.cost = Some(Cost {
@@ -69,7 +70,9 @@ pub fn record_conditions(leg: &mut Leg, metered: Metered, stage: &Stage, entry: 
         mock_share: transfer_s.zip(mock_rate).map(|(seconds, rate)| timeline.bytes_sent as f64 / seconds / rate),
         mock_busy_share: transfer_s.map(|seconds| (timeline.busy_s / seconds).min(1.0)),
         disk_share: resources.written_bytes.map(|bytes| bytes as f64 / elapsed_s / disk_rate),
-        ..metered.conditions(resources.cpu_s.map(|client_s| client_s + timeline.cpu_s))
+        ..metered.conditions(
+            resources.cpu_s.map(|client_s| client_s + if stage.has_far_mock { 0.0 } else { timeline.cpu_s }),
+        )
     });
 }
 

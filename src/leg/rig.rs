@@ -43,8 +43,14 @@ impl Rig {
         let spec = stage.secured(entry.fixture.mock_spec(provider.clone()));
         let backup = blueprint.scenario.spec.backup.then_some(sidecars.backup_listens_on);
         let (main_port, backup_port) = mock.serve(spec, sidecars.mock_listens_on, backup).await?;
+        if sidecars.needs_fence {
+            probe.fence(sidecars.mock_listens_on, sidecars.backup_listens_on).await?;
+        }
         if let Some(pinning) = stage.pinning() {
-            tokio::try_join!(mock.link().pin(vec![pinning.mock]), probe.link().pin(vec![pinning.harness]))?;
+            probe.link().pin(vec![pinning.harness]).await?;
+            if !stage.has_far_mock {
+                mock.link().pin(vec![pinning.mock]).await?;
+            }
         }
         let transport = find_route(stage, &probe, sidecars.probe_address).await?;
         drop(phase);

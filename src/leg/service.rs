@@ -13,6 +13,7 @@ use super::rig::find_route;
 use super::trace::Trace;
 use super::{Findings, Stage};
 use crate::artifact::{ClientConfig, Leg, Phase, Redactor, Status, Transport};
+use crate::load::Part;
 use crate::load::elastic::{Access, Cluster, Schedule, Workload};
 use crate::load::http::{HttpLoad, Log};
 use crate::progress::printable;
@@ -98,7 +99,7 @@ impl Stage<'_> {
         let prepared = trace
             .during(Phase::ConfigureServer, self.cancel.run_until_cancelled(workload.prepare(cluster, &Log::SILENT)));
         let Some(version) = prepared.await.transpose()? else { return Ok(()) };
-        let schedule = Schedule { duration, threads: workload.job_count(), summary_every: None };
+        let schedule = Schedule { duration, threads: workload.job_count(), summary_every: None, part: Part::WHOLE };
         let totals =
             trace.during(Phase::Load, workload.run(cluster, schedule, None, (self.cancel, &Log::SILENT))).await?;
         totals.settle(leg, format!("{version} at {place}"), &[]);

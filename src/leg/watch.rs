@@ -20,7 +20,7 @@ use crate::runtime::Sandbox;
 
 const MIB: f64 = (1 << 20) as f64;
 /// Asking for the client's own figures costs it CPU, as a poll does.
-const CLIENT_INTERVAL: Duration = Duration::from_millis(500);
+const CLIENT_INTERVAL: Duration = Duration::from_secs(1);
 const MOCK_INTERVAL: Duration = Duration::from_millis(250);
 /// After a fault, some clients leave a server alone for minutes.
 const BACK_OFF_S: f64 = 200.0;
@@ -30,6 +30,7 @@ pub struct Watch<'a> {
     pub entry: &'a Entry<'a>,
     pub sandbox: &'a dyn Sandbox,
     pub profiler: &'a Profiler,
+    pub start: Instant,
     pub sample_interval: Duration,
     pub timeout: Option<Duration>,
     pub seen_in_queue: &'a Cell<bool>,
@@ -77,7 +78,8 @@ impl Watch<'_> {
         loop {
             sleep(self.sample_interval.min(MOCK_INTERVAL)).await;
             let served = self.rig.mock.bytes_sent().await?;
-            self.profiler.update_gauges(|gauges| gauges.served_bytes = served);
+            let at_s = self.start.elapsed().as_secs_f64();
+            self.profiler.update_gauges(|gauges| (gauges.served_bytes, gauges.served_at_s) = (served, at_s));
             transfer.update(served, self.profiler.gauges().queue_state);
         }
     }

@@ -3,7 +3,7 @@
 use procfs::FromRead;
 use procfs::process::Schedstat;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Effort {
     pub cpu_s: f64,
     /// It stays 0 on a kernel that does not keep count.

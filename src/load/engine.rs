@@ -8,12 +8,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::join_all;
 use nntp_mock::Timer;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::LocalSet;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::effort::Effort;
+use super::part::Part;
 use super::queue::Queue;
 use super::tally::{Kind, Tally};
 use super::wire::Cause;
@@ -25,7 +27,7 @@ const FIRST_POINT_S: f64 = 0.25;
 const MAX_POINTS: usize = 240;
 const DRAIN_WHEN_INTERRUPTED: Duration = Duration::from_secs(2);
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub workers: usize,
     /// Per second, over all its workers. With none, they run flat out.
@@ -33,13 +35,13 @@ pub struct Job {
 }
 
 /// Requests that are reported together.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     pub job: Option<String>,
     pub label: String,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub jobs: Vec<Job>,
     pub series: Vec<Series>,
@@ -50,6 +52,7 @@ pub struct Plan {
     /// How long requests in flight get to finish at the end.
     pub drain: Duration,
     pub report_every: Option<Duration>,
+    pub part: Part,
 }
 
 pub enum Event<'a> {
@@ -65,6 +68,7 @@ pub enum Event<'a> {
     },
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Totals {
     pub(super) plan: Plan,
     pub(super) tally: Tally,
@@ -77,6 +81,8 @@ pub struct Totals {
     /// Each thread's.
     pub(super) efforts: Vec<Effort>,
     pub(super) interrupted: bool,
+    /// By how much it missed the time at which it was to start.
+    pub late_s: f64,
 }
 
 /// `make` gets a worker's job, and its number among all the workers.
@@ -87,6 +93,7 @@ pub async fn run<W: Worker>(
     mut notify: impl FnMut(Event),
 ) -> Result<Totals> {
     nntp_mock::system::allow_many_files()?;
+    plan.take_its_part();
     let places: Vec<_> =
         plan.jobs.iter().enumerate().flat_map(|(index, job)| (0..job.workers).map(move |turn| (index, turn))).collect();
     plan.threads = plan.threads.min(places.len());
@@ -99,6 +106,7 @@ pub async fn run<W: Worker>(
         let crew = Crew {
             places,
             jobs: plan.jobs.clone(),
+            part: plan.part,
             desk: Desk::default(),
             report: report.clone(),
             started: started.clone(),
@@ -119,6 +127,7 @@ pub async fn run<W: Worker>(
     }
 
     drop(reports);
+    let late_s = cancel.run_until_cancelled(plan.part.await_start()).await.unwrap_or(0.0);
 
     let course = Arc::new(Course::new(plan.duration, plan.count));
     let _threads_end_with_this_call = course.abandoned.clone().drop_guard();
@@ -146,7 +155,17 @@ pub async fn run<W: Worker>(
         never = end(&course, &plan, cancel) => match never {},
     };
     let (tally, timeline, seconds, window_s) = collector.finish();
-    Ok(Totals { plan, tally, seconds, window_s, timeline, set_up_errors, efforts, interrupted: cancel.is_cancelled() })
+    Ok(Totals {
+        plan,
+        tally,
+        seconds,
+        window_s,
+        timeline,
+        set_up_errors,
+        efforts,
+        late_s,
+        interrupted: cancel.is_cancelled(),
+    })
 }
 
 async fn end(course: &Course, plan: &Plan, cancel: &CancellationToken) -> std::convert::Infallible {
@@ -164,6 +183,7 @@ struct Crew {
     /// Each one's number, its job, and its turn within the job.
     places: Vec<(usize, (usize, usize))>,
     jobs: Vec<Job>,
+    part: Part,
     desk: Desk,
     /// For errors in set-up. Dropping it says that set-up is over.
     report: mpsc::UnboundedSender<String>,
@@ -210,7 +230,9 @@ impl Crew {
         let pace = job.rate.map(|rate| {
             let timer = timer.as_ref().map_err(|error| anyhow!("cannot make a timer: {error}"))?.clone();
             let queues = &mut self.desk.open().queues;
-            queues.push(Queue::new(rate, job.workers, turn));
+            // The agents take turns too, as if their workers were all here.
+            let Part { index, of, .. } = self.part;
+            queues.push(Queue::new(rate * of as f64, job.workers * of, turn * of + index));
             anyhow::Ok(Pace { queue: queues.len() - 1, timer })
         });
         Ok(Seat { worker, pace: pace.transpose()?, desk: self.desk.clone() })

@@ -4,6 +4,7 @@ mod effort;
 pub mod elastic;
 mod engine;
 pub mod http;
+mod part;
 mod queue;
 mod random;
 mod record;
@@ -14,5 +15,6 @@ mod wire;
 mod worker;
 
 pub use engine::Totals;
+pub use part::Part;
 pub use threshold::Threshold;
 pub use wire::{Endpoint, Trust};

@@ -1,8 +1,5 @@
 //! From the engine's totals to what is stored, with its flags and its verdict.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use hdrhistogram::serialization::{Serializer, V2DeflateSerializer};
-
 use super::tally::{Kind, Tally, Times};
 use super::wire::Cause;
 use super::{Threshold, Totals};
@@ -51,10 +48,7 @@ fn curve(latency: &Times) -> Vec<(f64, f64)> {
 impl Totals {
     pub fn record(&self, target: String, thresholds: &[Threshold]) -> Load {
         let Self { plan, tally, seconds, window_s, .. } = self;
-        let (headline, counts, mut histogram) = (tally.headline(), counts(tally), Vec::new());
-        V2DeflateSerializer::new()
-            .serialize(&headline.latency.histogram, &mut histogram)
-            .expect("a Vec takes any write");
+        let (headline, counts) = (tally.headline(), counts(tally));
         let (success_rate, (accepted, rejected)) = (counts.succeeded as f64 / window_s, tally.documents);
 
         let mut groups: Vec<_> = tally.groups.iter().collect();
@@ -80,7 +74,7 @@ impl Totals {
             counts,
             latency: spread(&headline.latency),
             service_time: spread(&headline.service),
-            latency_histogram: BASE64_STANDARD.encode(histogram),
+            latency_histogram: super::part::histogram::encode(&headline.latency.histogram),
             latency_curve: curve(&headline.latency),
             send_delay: spread(&tally.send_delay),
             generator_cpu_s: self.efforts.iter().map(|effort| effort.cpu_s).sum(),
@@ -89,6 +83,7 @@ impl Totals {
                 rejected,
                 accepted_rate: accepted as f64 / window_s,
             }),
+            agents: Vec::new(),
             outcomes: outcomes.collect(),
             timeline: self.timeline.clone(),
             thresholds: thresholds.iter().map(|rule| rule.judge(&headline.latency, &counts, success_rate)).collect(),

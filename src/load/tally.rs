@@ -3,14 +3,18 @@
 use std::fmt;
 
 use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
 
 use super::wire::Cause;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Under its own name, serde would try to borrow it.
+type Label = &'static str;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     Status(u16),
     /// An error inside a reply whose status was good.
-    Rejected(&'static str),
+    Rejected(#[serde(deserialize_with = "super::part::fixed_text")] Label),
     Failed(Cause),
     /// The operation sends nothing.
     Local,
@@ -63,8 +67,9 @@ impl Outcome {
 }
 
 /// In microseconds to three digits, with exact extremes and moments beside.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Times {
+    #[serde(with = "super::part::histogram")]
     pub histogram: Histogram<u64>,
     pub min_s: f64,
     pub max_s: f64,
@@ -75,7 +80,7 @@ pub struct Times {
 impl Default for Times {
     fn default() -> Self {
         let histogram = Histogram::new(3).expect("three digits are allowed");
-        Self { histogram, min_s: f64::INFINITY, max_s: 0.0, sum_s: 0.0, sum_of_squares: 0.0 }
+        Self { histogram, min_s: f64::MAX, max_s: 0.0, sum_s: 0.0, sum_of_squares: 0.0 }
     }
 }
 
@@ -113,7 +118,7 @@ impl Times {
 }
 
 /// The requests of one series that ended in one way.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Group {
     pub latency: Times,
     pub service: Times,
@@ -131,7 +136,7 @@ impl Group {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
     /// There are few, so a list is the quickest.
     pub groups: Vec<((usize, Kind), Group)>,

@@ -9,6 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::artifact::Arguments;
+pub use order::period;
 
 pub const MAX_LEGS: u64 = 100_000;
 
@@ -69,6 +70,15 @@ pub fn legs(arguments: &Arguments, present: &[bool], services: usize) -> Vec<Pla
     legs
 }
 
+/// How many legs [`legs`] would give.
+pub fn size(arguments: &Arguments, services: usize) -> u64 {
+    let Arguments { scenarios, profiles, connections, clients, rounds, warmup, .. } = arguments;
+    let downloads = [scenarios.len() - services, profiles.len(), connections.len(), clients.len()];
+    let per_round = downloads.into_iter().fold(1, |product: u64, count| product.saturating_mul(count as u64));
+    // A round with no legs in it still has to be gone through.
+    per_round.saturating_add(services as u64).max(1).saturating_mul(u64::from(*rounds) + u64::from(*warmup))
+}
+
 /// Says so if the rounds leave the order unbalanced.
 pub fn balance_note(clients: usize, rounds: u32) -> Option<String> {
     let period = order::period(clients);
@@ -93,6 +103,8 @@ pub mod tests {
             size_bytes: 1000,
             jobs: 2,
             rounds,
+            auto: None,
+            margin: None,
             warmup: 0,
             connections: vec![8],
             memory_limit_bytes: None,

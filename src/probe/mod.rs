@@ -1,5 +1,6 @@
 //! Looks at a client's output. It runs beside the data, in a sidecar, and follows no link.
 
+mod fence;
 mod hash;
 pub mod reader;
 mod storage;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use walkdir::os::unix::MetadataExt;
 use walkdir::{Metadata, WalkDir};
 
+pub use fence::fence;
 pub use hash::{FoundFile, Hasher, hash_file, hash_output};
 pub use storage::{describe_storage, disk_rates, remove_folder, sync};
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -15,6 +15,7 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_util::either::Either;
 
+const LOG_IN_LIMIT: Duration = Duration::from_secs(20);
 const TERMINATOR: &[u8] = b"\r\n.\r\n";
 /// The readers' buffers together, so that they stay in the processor's cache.
 const BUFFERS: usize = 2 << 20;
@@ -36,7 +37,8 @@ impl Reader {
     /// Returns the bytes per second. `ready` is called when all connections have logged in.
     pub async fn run(&self, ready: impl FnOnce()) -> Result<f64> {
         let connector = self.ca_pem.as_deref().map(connector).transpose()?;
-        let wires = try_join_all((0..self.connections).map(|_| self.log_in(connector.as_ref()))).await?;
+        let wires = try_join_all((0..self.connections).map(|_| self.log_in(connector.as_ref())));
+        let wires = tokio::time::timeout(LOG_IN_LIMIT, wires).await.context("the server does not answer")??;
         ready();
         let (asked, bytes, started) = (Cell::new(0), Cell::new(0), Instant::now());
         let fetch = try_join_all(wires.into_iter().map(|wire| self.fetch(wire, &asked, &bytes)));

@@ -8,7 +8,8 @@ use procfs::process::Process;
 use procfs::{CurrentSI, KernelStats};
 
 /// The parent of all kernel threads.
-const KTHREADD: i32 = 2;
+const KTHREADD: u32 = 2;
+pub const PROC_VARIABLE: &str = "HOST_PROC";
 
 pub struct HostReading {
     at: Instant,
@@ -30,10 +31,12 @@ pub struct HostLoad {
 impl HostReading {
     pub fn take() -> Option<Self> {
         let (stats, at) = (KernelStats::current().ok()?, Instant::now());
-        let parent = Process::new(KTHREADD).ok().filter(|parent| parent.stat().is_ok_and(|stat| stat.ppid == 0));
+        // A task of a Swarm has no view of the host's processes but through a mount.
+        let root = std::path::PathBuf::from(std::env::var_os(PROC_VARIABLE).unwrap_or("/proc".into()));
+        let process = |pid: u32| Process::new_with_root(root.join(pid.to_string()));
+        let parent = process(KTHREADD).ok().filter(|parent| parent.stat().is_ok_and(|stat| stat.ppid == 0));
         let threads = parent.and_then(|parent| parent.task_main_thread().ok()?.children().ok()).unwrap_or_default();
-        let ticks =
-            |pid: u32| Process::new(pid as i32).and_then(|thread| thread.stat()).ok().map(|stat| (pid, stat.stime));
+        let ticks = |pid: u32| process(pid).and_then(|thread| thread.stat()).ok().map(|stat| (pid, stat.stime));
         let events = |core| {
             let path = format!("/sys/devices/system/cpu/cpu{core}/thermal_throttle/core_throttle_count");
             fs::read_to_string(path).ok()?.trim().parse::<u64>().ok()

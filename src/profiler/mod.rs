@@ -16,7 +16,7 @@ use crate::artifact::{Gauges, Resources, Sample};
 pub use cgroup::Cgroup;
 pub use counters::{Counters, Target};
 use counters::{Memory, Reading};
-pub use host::HostReading;
+pub use host::{HostReading, PROC_VARIABLE};
 
 /// Past this, every other sample is dropped. Peaks still see them all.
 const MAX_SAMPLES: usize = 400;

@@ -1,16 +1,21 @@
 //! One self-contained page. The template only lays out what is worked out here.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
-use super::{
-    SELF_TEST, bytes, caveats, chart, leg_name, ms, multiple, number, per_second, provenance, rate, seconds, shortfall,
-};
-use crate::artifact::{Artifact, Edge, Leg, Phase, write_atomically};
+use super::chart::Palette;
+use super::{bytes, case, leg_name, load_charts, ms, notes, per_second, provenance, rate, seconds, tables};
+use crate::analysis::groups;
+use crate::artifact::{Artifact, Client, Edge, Leg, Phase, Status, write_atomically};
+
+/// In a larger run, only the legs that the charts show, and those that went wrong, keep their logs.
+const LEGS_WITH_LOGS: usize = 100;
 
 /// A stretch of a leg, in seconds since its start.
 #[derive(Serialize)]
@@ -31,52 +36,105 @@ fn spans(leg: &Leg) -> Vec<Span> {
     spans.collect()
 }
 
-pub fn write(artifact: &Artifact, path: &Path) -> Result<()> {
+pub(super) fn page(name: &str, variables: Value) -> Result<String> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build()?);
     environment.add_filter("seconds", seconds);
-    environment.add_filter("multiple", multiple);
     environment.add_filter("ms", ms);
-    environment.add_filter("number", number);
     environment.add_filter("per_second", per_second);
     environment.add_filter("rate", rate);
     environment.add_filter("bytes", bytes);
-    environment.add_template("report.html", include_str!("../../templates/report.html"))?;
-    environment.add_template("load.html", include_str!("../../templates/load.html"))?;
-    environment.add_template("leg.html", include_str!("../../templates/leg.html"))?;
-    environment.add_template("report.css", include_str!("../../templates/report.css"))?;
+    for (name, text) in [
+        ("page.html", include_str!("../../templates/page.html")),
+        ("parts.html", include_str!("../../templates/parts.html")),
+        ("report.html", include_str!("../../templates/report.html")),
+        ("index.html", include_str!("../../templates/index.html")),
+        ("load.html", include_str!("../../templates/load.html")),
+        ("leg.html", include_str!("../../templates/leg.html")),
+        ("report.css", include_str!("../../templates/report.css")),
+    ] {
+        environment.add_template(name, text)?;
+    }
+    Ok(environment.get_template(name)?.render(variables)?)
+}
 
-    let record = |record: Value, more: Value| context! { ..more, ..record };
-    let clients = artifact
-        .clients
-        .iter()
-        .map(|client| record(Serde(client).into(), context! { id => client.id(), provenance => provenance(client) }));
-    let cells = artifact
-        .summary
-        .iter()
-        .map(|cell| record(Serde(cell).into(), context! { id => cell.client_id(), shortfall => shortfall(cell) }));
-    let legs = artifact.legs.iter().map(|leg| {
-        // Samples are most of an artifact, and the page does not show them.
-        let shown = Leg { samples: Vec::new(), ..leg.clone() };
-        record(
-            Serde(shown).into(),
-            context! { name => leg_name(leg), charts => Value::from(Serde(leg.load.as_ref().map(chart::of_load))), spans => Value::from(Serde(spans(leg))) },
-        )
-    });
-    let page = environment.get_template("report.html")?.render(context! {
-        self_test => artifact.self_test.then_some(SELF_TEST),
-        started_at => artifact.started_at.strftime("%F %R UTC").to_string(),
-        caveats => caveats(artifact),
-        engine => artifact.host.engine.as_ref().map(ToString::to_string),
-        longest_leg_s => artifact.legs.iter().filter_map(|leg| Some(leg.trace.last()?.at_s)).fold(f64::MIN_POSITIVE, f64::max),
-        arguments => Value::from(Serde(&artifact.arguments)),
-        harness => Value::from(Serde(&artifact.harness)),
-        host => Value::from(Serde(&artifact.host)),
-        scenarios => Value::from(Serde(&artifact.scenarios)),
-        clients => Value::from_iter(clients),
-        cells => Value::from_iter(cells),
-        legs => Value::from_iter(legs),
-    })?;
+pub(super) fn value(data: impl Serialize) -> Value {
+    Serde(data).into()
+}
+
+/// Each setting that was read back, with every value that it had in some leg.
+fn settings(client: &Client) -> IndexMap<&str, IndexSet<&str>> {
+    let mut settings: IndexMap<_, IndexSet<_>> = IndexMap::new();
+    for (key, value) in client.configs.iter().flat_map(|config| &config.read_back) {
+        settings.entry(key.as_str()).or_default().insert(value.as_str());
+    }
+    settings
+}
+
+pub fn write(artifact: &Artifact, path: &Path) -> Result<()> {
+    let page = render(artifact)?;
     write_atomically(path, |out| out.write_all(page.as_bytes()))
+}
+
+pub fn render(artifact: &Artifact) -> Result<String> {
+    let (palette, mut groups) = (Palette::of(artifact.clients.iter().map(Client::id)), groups(artifact));
+    groups.retain(|group| group.case.connections.is_some());
+    let clients = artifact.clients.iter().map(|client| {
+        let id = client.id();
+        context! { class => palette.class(&id), id, provenance => provenance(client), settings => value(settings(client)), ..value(client) }
+    });
+    let charted: HashSet<_> = groups
+        .iter()
+        .flat_map(|group| &group.clients)
+        .filter_map(|legs| case::typical(legs))
+        .map(std::ptr::from_ref)
+        .collect();
+    let legs = artifact.legs.iter().enumerate().map(|(index, leg)| {
+        let has_log = artifact.legs.len() <= LEGS_WITH_LOGS
+            || leg.status != Status::Passed
+            || charted.contains(&std::ptr::from_ref(leg));
+        // Samples and logs are most of an artifact.
+        let mut shown = leg.clone();
+        shown.samples.clear();
+        shown.client_log.retain(|_| has_log);
+        shown.validation.iter_mut().for_each(|validation| validation.files.clear());
+        context! {
+            name => leg_name(leg),
+            class => palette.class(&leg.client_id()),
+            follows_a_break => artifact.breaks.iter().any(|pause| pause.first_leg == index),
+            surroundings => notes::conditions(leg),
+            charts => value(leg.load.as_ref().map(load_charts::of_load)),
+            spans => value(spans(leg)),
+            ..value(shown)
+        }
+    });
+    let machine = |name: &str, host, calibration: &Option<_>| {
+        context! { name, host => value(host), summary => notes::machine(host), ceilings => calibration.as_ref().map(notes::ceilings) }
+    };
+    let nodes =
+        artifact.nodes.iter().filter_map(|node| Some(machine(&node.name, node.host.as_ref()?, &node.calibration)));
+    let own = artifact.nodes.is_empty().then(|| machine("Machine", &artifact.host, &artifact.calibration));
+    page(
+        "report.html",
+        context! {
+            title => notes::title(artifact),
+            setting => notes::setting(artifact),
+            caveats => notes::caveats(artifact),
+            no_claim => notes::NO_CLAIM,
+            gate => artifact.gate.as_ref().map(|gate| context! { table => value(tables::gate(gate)), advice => notes::verdict(gate) }),
+            cases => Value::from_iter(groups.iter().map(|group| value(case::view(artifact, group, &palette)))),
+            scaling => value(case::scaling(artifact, &palette)),
+            load => value(tables::load(&artifact.summary).trimmed()),
+            longest_leg_s => artifact.legs.iter().filter_map(|leg| Some(leg.trace.last()?.at_s)).fold(f64::MIN_POSITIVE, f64::max),
+            has_all_logs => artifact.legs.len() <= LEGS_WITH_LOGS,
+            arguments => value(&artifact.arguments),
+            harness => value(&artifact.harness),
+            machines => Value::from_iter(nodes.chain(own).chain(artifact.mock_host.as_ref().map(|host| machine("The mock’s machine", host, &None)))),
+            stem => artifact.stem(),
+            command => notes::command(artifact),
+            clients => Value::from_iter(clients),
+            legs => Value::from_iter(legs),
+        },
+    )
 }

@@ -1,11 +1,20 @@
 //! What people read. Every report is a pure function of the artifact.
 
+mod case;
 mod chart;
+pub mod csv;
+mod history;
 pub mod html;
+pub mod index;
+mod load_charts;
+pub mod markdown;
+mod notes;
+mod table;
+mod tables;
 pub mod terminal;
 
-use crate::artifact::{Artifact, Cell, Client, Invocation, Leg};
-use crate::plan::balance_note;
+use crate::artifact::{Case, Cell, Client, Estimate, Leg};
+pub use table::Table;
 
 const SELF_TEST: &str = "self-test: no client was measured";
 const UNKNOWN: &str = "–";
@@ -53,31 +62,51 @@ fn provenance(client: &Client) -> String {
 
 /// Such as `NAME, raw, 8 connections, round 1`.
 fn leg_name(leg: &Leg) -> String {
-    let (client, connections) =
-        (leg.client.as_ref().map(|_| leg.client_id()), leg.connections.map(|count| format!("{count} connections")));
-    [client, Some(leg.scenario.clone()), connections, Some(round_name(leg))]
-        .into_iter()
-        .flatten()
+    let case = Case {
+        scenario: leg.scenario.clone(),
+        profile: leg.profile.clone(),
+        connections: leg.connections,
+        nodes: leg.node.clone(),
+    };
+    let client = leg.client.as_ref().map(|_| leg.client_id());
+    client.into_iter().chain([case_name(&case), round_name(leg)]).collect::<Vec<_>>().join(", ")
+}
+
+/// How the legs of a cell that did not pass ended, such as `1 failed, 2 timeout`, and how many that passed are in doubt.
+fn shortfall(cell: &Cell) -> String {
+    let doubted = (cell.doubted > 0).then(|| format!("{} in doubt", cell.doubted));
+    cell.not_passed
+        .iter()
+        .map(|(status, count)| format!("{count} {status}"))
+        .chain(doubted)
         .collect::<Vec<_>>()
         .join(", ")
 }
 
-/// How the legs of a cell that did not pass ended, such as `1 failed, 2 timeout`.
-fn shortfall(cell: &Cell) -> String {
-    cell.not_passed.iter().map(|(status, count)| format!("{count} {status}")).collect::<Vec<_>>().join(", ")
+/// Such as `raw, far, 8 connections`.
+fn case_name(case: &Case) -> String {
+    let profile = Some(case.profile.clone()).filter(|profile| profile != nntp_mock::DEFAULT_PROFILE);
+    let (connections, nodes) = (
+        case.connections.map(|count| format!("{count} connections")),
+        case.nodes.as_ref().map(|nodes| format!("on {nodes}")),
+    );
+    [Some(case.scenario.clone()), profile, connections, nodes].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-/// What a reader must know before the figures.
-fn caveats(artifact: &Artifact) -> Vec<String> {
-    let present = artifact.clients.iter().filter(|client| client.unavailable.is_none()).count();
-    let cut_short = artifact.finished_at.is_none().then(|| "The run did not reach its end.".to_owned());
-    let deviations = artifact.clients.iter().filter(|client| !client.deviations.is_empty()).map(|client| {
-        let settings: Vec<_> = client.deviations.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        format!("Deviation: {} ran with {}.", client.id(), settings.join(", "))
-    });
-    let balance = match &artifact.arguments {
-        Invocation::Run(arguments) => balance_note(present, arguments.rounds),
-        Invocation::Load(_) => None,
-    };
-    cut_short.into_iter().chain(deviations).chain(balance).collect()
+fn percent(share: Option<f64>) -> String {
+    share.map_or(UNKNOWN.to_owned(), |share| format!("{:.*}%", usize::from(share < 0.1), 100.0 * share))
+}
+
+/// Such as `1.204× (1.150 to 1.261)`.
+fn estimate(estimate: Option<Estimate>, unit: &str) -> String {
+    let interval = |(low, high): (f64, f64)| format!(" ({low:.3} to {high:.3})");
+    estimate.map_or(UNKNOWN.to_owned(), |Estimate { value, interval: ends }| {
+        format!("{value:.3}{unit}{}", ends.map(interval).unwrap_or_default())
+    })
+}
+
+/// A command with it can be pasted into a shell.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,:/@=%".contains(c));
+    if is_plain { text.to_owned() } else { shlex::try_quote(text).unwrap_or_default().into_owned() }
 }

@@ -1,13 +1,10 @@
 //! The text that a run prints.
 
-use comfy_table::{CellAlignment, Table, presets};
 use console::style;
-use indexmap::IndexSet;
 
-use super::{
-    SELF_TEST, bytes, caveats, leg_name, ms, multiple, number, per_second, provenance, rate, seconds, shortfall,
-};
-use crate::artifact::{Artifact, Cell, Leg, Load, Status};
+use super::{SELF_TEST, Table, leg_name, ms, notes, per_second, provenance, rate, seconds, tables};
+use crate::artifact::{Artifact, Calibration, Leg, Load};
+use crate::progress::printable;
 
 /// The columns in `numbers` are aligned to the right.
 pub fn table<const N: usize>(
@@ -15,15 +12,11 @@ pub fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
     numbers: std::ops::Range<usize>,
 ) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 2));
-        if numbers.contains(&index) {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    table.trim_fmt()
+    Table::new(header, rows, numbers).text()
+}
+
+pub fn ceilings(calibration: &Calibration) -> String {
+    format!("Ceilings: {}", notes::ceilings(calibration))
 }
 
 pub fn introduction(artifact: &Artifact) -> Vec<String> {
@@ -65,92 +58,29 @@ pub fn leg_result(leg: &Leg) -> String {
         }
     };
     text.extend(leg.load.iter().flat_map(load_lines).map(|line| format!("\n  {line}")));
+    text.extend(notes::conditions(leg).map(|line| format!("\n  {}", style(line).for_stderr().dim())));
     text.extend(leg.flags.iter().map(|flag| format!("\n  {}: {}", flag.kind, flag.message)));
     text
 }
 
-fn download_table(artifact: &Artifact) -> Option<String> {
-    let rows = artifact.summary.iter().filter(|cell| cell.client.is_some()).map(|cell| {
-        [
-            cell.scenario.clone(),
-            cell.client_id(),
-            number(cell.connections.map(f64::from)),
-            format!("{}/{}", cell.passed, cell.attempted),
-            seconds(cell.median_elapsed_s),
-            rate(cell.median_throughput_mib_s),
-            seconds(cell.median_cpu_s),
-            bytes(cell.median_peak_memory_bytes),
-            seconds(cell.median_cost.tail_s),
-            multiple(cell.median_cost.fetched),
-            shortfall(cell),
-        ]
-    });
-    let header = [
-        "scenario",
-        "client",
-        "conns",
-        "passed",
-        "median time",
-        "throughput",
-        "CPU",
-        "peak memory",
-        "tail",
-        "fetched",
-        "",
-    ];
-    (!artifact.clients.is_empty()).then(|| table(header, rows, 2..10))
-}
-
-fn load_table(artifact: &Artifact) -> Option<String> {
-    let row = |cell: &Cell| {
-        let load = cell.median_load.as_ref()?;
-        let [p50, p99, max] = [load.p50_ms, load.p99_ms, load.max_ms].map(ms);
-        let ([successes, documents], [errors, dropped]) =
-            ([load.success_rate, load.documents_rate].map(per_second), [load.errors, load.dropped].map(number));
-        let passed = format!("{}/{}", cell.passed, cell.attempted);
-        Some([
-            cell.scenario.clone(),
-            cell.client_id(),
-            passed,
-            successes,
-            p50,
-            p99,
-            max,
-            errors,
-            dropped,
-            documents,
-            shortfall(cell),
-        ])
-    };
-    let rows: Vec<_> = artifact.summary.iter().filter_map(row).collect();
-    let header =
-        ["load", "client", "passed", "successes", "median", "p99", "maximum", "errors", "dropped", "documents", ""];
-    (!rows.is_empty()).then(|| table(header, rows, 2..10))
-}
-
 pub fn summary(artifact: &Artifact) -> String {
-    let clients = artifact.clients.iter().map(|client| {
-        let version = client.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
-        format!("{}{version}: {}", client.id(), provenance(client))
-    });
-    // Why a client is unavailable stands with the client.
-    let needs_a_word = |leg: &&Leg| match leg.status {
-        Status::Unavailable => leg.client.is_none(),
-        status => [Status::Failed, Status::Timeout, Status::Error].contains(&status),
-    };
-    let fault = |leg: &Leg| {
-        format!("{} {}: {}: {}", leg.client_id(), leg.scenario, leg.status, leg.reason.as_deref().unwrap_or_default())
-    };
-    let faults: IndexSet<_> =
-        artifact.legs.iter().filter(needs_a_word).map(|leg| fault(leg).trim_start().to_owned()).collect();
-
-    let paragraphs = [
-        Vec::from_iter(artifact.self_test.then(|| SELF_TEST.to_owned())),
-        Vec::from_iter(download_table(artifact)),
-        Vec::from_iter(load_table(artifact)),
-        clients.collect(),
-        faults.into_iter().collect(),
-        caveats(artifact),
+    let (cells, gate) = (&artifact.summary, artifact.gate.as_ref());
+    let pairs = artifact.comparisons.iter().filter(|pair| gate.is_none() && pair.rounds > 1);
+    let tables = [
+        tables::times(cells),
+        tables::efficiency(cells),
+        tables::coping(cells),
+        tables::load(cells),
+        tables::pairs(pairs),
     ];
-    paragraphs.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n")).collect::<Vec<_>>().join("\n\n")
+    let lines = |lines: Vec<String>| lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n");
+    let verdict = |gate| {
+        [tables::gate(gate).text(), lines([notes::title(artifact)].into_iter().chain(notes::verdict(gate)).collect())]
+    };
+
+    let paragraphs = (artifact.self_test.then(|| SELF_TEST.to_owned()).into_iter())
+        .chain(tables.into_iter().filter_map(|table| Some(table.trimmed()?.text())))
+        .chain([notes::clients(artifact), notes::faults(artifact), notes::caveats(artifact)].map(lines))
+        .chain(gate.into_iter().flat_map(verdict));
+    paragraphs.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

@@ -1,10 +1,10 @@
 //! The clients of a run, each with what it runs from, or the reason that it cannot run.
 
-use anyhow::Result;
-use futures_util::future::join_all;
+use anyhow::{Result, bail};
+use futures_util::future::try_join_all;
 
-use crate::artifact::{Client, Status};
-use crate::client::{Entrant, ROLES};
+use crate::artifact::{Client, Image, Origin, Source, Status};
+use crate::client::{Entrant, Former, ROLES};
 use crate::runtime::{Runtime, Supply};
 use crate::scenario::Capability;
 
@@ -21,9 +21,13 @@ impl Field {
     /// If no client was asked for and none is there, the built-in one joins, so that a first run
     /// on any machine gives a real result.
     pub async fn gather(runtime: &dyn Runtime, entrants: Vec<Entrant>) -> Result<Self> {
-        let mut members = join_all(entrants.into_iter().map(|entrant| Member::find(runtime, entrant))).await;
-        if !members.is_empty() && members.iter().all(|member| !member.entrant.named && member.supply.is_err()) {
-            members.push(Member::find(runtime, Entrant::parse(&ROLES.self_test, false)?).await);
+        let mut members = try_join_all(entrants.into_iter().map(|entrant| Member::find(runtime, entrant))).await?;
+        if !members.is_empty()
+            && members
+                .iter()
+                .all(|member| !member.entrant.named && member.entrant.former.is_none() && member.supply.is_err())
+        {
+            members.push(Member::find(runtime, Entrant::parse(&ROLES.self_test, false)?).await?);
         }
         Ok(Self { members })
     }
@@ -40,8 +44,15 @@ impl Field {
 }
 
 impl Member {
-    async fn find(runtime: &dyn Runtime, entrant: Entrant) -> Self {
-        Self { supply: runtime.provide(&entrant).await.map_err(|error| format!("{error:#}")), entrant }
+    async fn find(runtime: &dyn Runtime, entrant: Entrant) -> Result<Self> {
+        let supply = match &entrant.former {
+            None => runtime.provide(&entrant).await.map_err(|error| format!("{error:#}")),
+            Some(Former { source: Err(reason), .. }) => Err(reason.clone()),
+            Some(Former { source: Ok(source), may_differ }) => {
+                Ok(find_again(runtime, &entrant, source, *may_differ).await?)
+            }
+        };
+        Ok(Self { supply, entrant })
     }
 
     /// Why it cannot run a scenario with these needs.
@@ -73,5 +84,27 @@ impl Member {
             adapter: adapter.files.clone(),
             configs: Vec::new(),
         }
+    }
+}
+
+async fn find_again(runtime: &dyn Runtime, entrant: &Entrant, former: &Source, may_differ: bool) -> Result<Supply> {
+    let is_by_image = entrant.choice.is_none() && former.origin != Some(Origin::BuiltIn);
+    let found = match former.image.as_ref().filter(|_| is_by_image) {
+        Some(image) => match runtime.provide_image(image.exact()).await {
+            Ok(mut supply) => {
+                let id = supply.source.image.map(|found| found.id).unwrap_or_default();
+                supply.source = Source { image: Some(Image { id, ..image.clone() }), ..former.clone() };
+                return Ok(supply);
+            }
+            Err(_) if may_differ => runtime.provide(entrant).await,
+            Err(error) => Err(error),
+        },
+        None => runtime.provide(entrant).await,
+    };
+    let (id, way_out) = (entrant.id(), "give the same one with --image or --binary, or use replay --allow-different");
+    match found {
+        Ok(supply) if may_differ || supply.source.is_same_as(former) => Ok(supply),
+        Ok(_) => bail!("{id} would run from another image or program than it did; {way_out}"),
+        Err(error) => bail!("{id} cannot run from what it did ({error:#}); {way_out}"),
     }
 }

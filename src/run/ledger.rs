@@ -1,25 +1,33 @@
 //! The artifact of a run in progress. It lists every planned leg from the start, so whenever the
 //! run ends, even by SIGKILL, the file is whole and says what did not run.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use nntp_mock::Profile;
 
+use super::Keeping;
 use super::field::{Field, Member};
-use crate::analysis::summarise;
+use super::spread::NodeReport;
+use crate::analysis::analyse;
 use crate::artifact::{
-    Arguments, Artifact, Host, Invocation, Leg, ProfileRecord, Redactor, ScenarioRecord, Status, Store,
+    Arguments, Artifact, Break, Calibration, FinishedLeg, Harness, Host, Invocation, Leg, ProfileRecord, Redactor,
+    ScenarioRecord, Status, Store,
 };
+use crate::client::ROLES;
 use crate::fixture::{Blueprint, Fixture};
-use crate::leg::{Findings, Service};
-use crate::plan::{PlannedLeg, Subject};
+use crate::leg::Service;
+use crate::plan::{self, PlannedLeg, Subject};
+use crate::runtime::swarm;
 use crate::scenario::Scenario;
 
 pub struct Ledger {
     pub artifact: Artifact,
+    pub plan: Vec<PlannedLeg>,
     store: Option<Store>,
+    /// On a node of a Swarm: the legs that are its to run and to report.
+    share: Option<Vec<usize>>,
 }
 
 /// All that a plan's indexes point into.
@@ -35,37 +43,74 @@ pub struct Cast<'a> {
 
 impl Ledger {
     pub fn open(
+        command: &str,
         arguments: &Arguments,
-        host: Host,
+        (host, mock_host): (Host, Option<Host>),
         cast: &Cast,
-        plan: &[PlannedLeg],
-        folder: Option<&Path>,
+        keeping: Keeping,
     ) -> Result<Self> {
+        let plan = cast.plan(arguments);
+        let is_entered = |name: &&String| cast.field.members.iter().any(|member| member.entrant.adapter.name == **name);
+        let is_a_comparison = !cast.blueprints.is_empty() && arguments.margin.is_none();
         let mut artifact = Redactor::default().scrub(&Artifact {
+            mock_host,
             self_test: cast.field.is_self_test(),
             clients: cast.field.members.iter().map(Member::record).collect(),
+            left_out: ROLES.default.iter().filter(|name| is_a_comparison && !is_entered(name)).cloned().collect(),
             scenarios: cast.scenarios(),
             profiles: cast.profiles.iter().map(profile_record).collect(),
-            legs: plan.iter().map(|leg| cast.unstarted(leg)).collect(),
-            ..Artifact::new("run", Invocation::Run(arguments.clone()), host)
+            ..Artifact::new(command, Invocation::Run(arguments.clone().into()), host)
         });
-        artifact.summary = summarise(&artifact);
-        let store = folder.map(|folder| Store::create(folder, &artifact)).transpose()?;
-        Ok(Self { artifact, store })
+        artifact.legs = plan.iter().map(|leg| cast.unstarted(leg)).collect();
+        analyse(&mut artifact);
+        let mut share = None;
+        let store = match keeping {
+            Keeping::Nowhere => None,
+            Keeping::Reported(legs) => {
+                share = Some(legs);
+                None
+            }
+            Keeping::NewIn(folder) => Some(Store::create(&folder, &artifact)?),
+            Keeping::Resumed(path, earlier) => {
+                artifact = resume(*earlier, &artifact)?;
+                Some(Store::existing(path))
+            }
+        };
+        Ok(Self { artifact, plan, store, share })
     }
 
-    /// Stores the leg that has just been filled in.
-    pub fn enter(&mut self, leg: usize, client: Option<usize>, findings: Findings) -> Result<()> {
-        if let Some(client) = client.map(|client| &mut self.artifact.clients[client]) {
-            client.version = client.version.take().or(findings.version);
-            self.artifact.legs[leg].config = findings.config.map(|config| {
-                client.configs.iter().position(|known| *known == config).unwrap_or_else(|| {
-                    client.configs.push(config);
-                    client.configs.len() - 1
-                })
-            });
+    /// The indexes of the legs that have yet to run.
+    pub fn pending(&self) -> Vec<usize> {
+        let own = self.share.clone().unwrap_or_else(|| (0..self.plan.len()).collect());
+        own.into_iter().filter(|&index| self.artifact.legs[index].status == Status::Interrupted).collect()
+    }
+
+    pub fn calibrated(&mut self, calibration: Option<Calibration>) -> Result<()> {
+        if self.share.is_some() {
+            swarm::report(&NodeReport::Ready(self.artifact.host.clone().into(), calibration.clone()))?;
         }
+        *self.artifact.breaks.last_mut().map_or(&mut self.artifact.calibration, |last| &mut last.calibration) =
+            calibration;
         self.save()
+    }
+
+    pub fn add_rounds(&mut self, rounds: u32, cast: &Cast) -> Result<()> {
+        if let Invocation::Run(arguments) = &mut self.artifact.arguments {
+            arguments.rounds += rounds;
+            self.plan = cast.plan(arguments);
+        }
+        let added = &self.plan[self.artifact.legs.len()..];
+        self.artifact.legs.extend(added.iter().map(|leg| cast.unstarted(leg)));
+        self.save()
+    }
+
+    pub fn enter(&mut self, finished: FinishedLeg) -> Result<()> {
+        if self.share.is_some() {
+            swarm::report(&NodeReport::Leg(finished.clone().into()))?;
+        }
+        let is_safe = self.store.as_ref().map_or(Ok(true), |store| store.put_aside(&finished))?;
+        self.artifact.enter(finished);
+        if is_safe { Ok(()) } else { self.save() }
     }
 
     pub fn close(mut self, finished: bool) -> Result<(Artifact, Option<PathBuf>)> {
@@ -74,10 +119,26 @@ impl Ledger {
         Ok((self.artifact, self.store.map(|store| store.path().to_owned())))
     }
 
-    fn save(&mut self) -> Result<()> {
-        self.artifact.summary = summarise(&self.artifact);
+    pub fn save(&mut self) -> Result<()> {
+        analyse(&mut self.artifact);
         self.store.iter().try_for_each(|store| store.save(&self.artifact))
     }
+}
+
+/// Figures from two machines, or from two harnesses, must not end up in one run.
+fn resume(mut earlier: Artifact, now: &Artifact) -> Result<Artifact> {
+    let version = |harness: &Harness| (harness.version.clone(), harness.git_revision.clone());
+    ensure!(earlier.host.is_like(&now.host), "this machine is not like the one that the run began on; use replay");
+    let is_alike = |(then, now): (&Host, &Host)| then.is_like(now);
+    ensure!(
+        earlier.mock_host.as_ref().zip(now.mock_host.as_ref()).is_none_or(is_alike),
+        "the mock's machine is not like the one that the run began with"
+    );
+    ensure!(version(&earlier.harness) == version(&now.harness), "the run began under another nntp-bench; use replay");
+    ensure!(earlier.legs.len() == now.legs.len(), "its legs are not those of its plan; audit says more");
+    let first_leg = earlier.legs.iter().position(|leg| leg.status == Status::Interrupted).unwrap_or(earlier.legs.len());
+    earlier.breaks.push(Break { resumed_at: Timestamp::now(), first_leg, calibration: None });
+    Ok(earlier)
 }
 
 fn profile_record(Profile { name, source, provider }: &Profile) -> ProfileRecord {
@@ -85,8 +146,13 @@ fn profile_record(Profile { name, source, provider }: &Profile) -> ProfileRecord
 }
 
 impl Cast<'_> {
+    fn plan(&self, arguments: &Arguments) -> Vec<PlannedLeg> {
+        plan::legs(arguments, &self.field.presence(), self.services.len())
+    }
+
     fn scenarios(&self) -> Vec<ScenarioRecord> {
-        let record = |scenario: &Scenario, fixture: Option<&Fixture>| ScenarioRecord {
+        let record = |scenario: &Scenario, downloads, fixture: Option<&Fixture>| ScenarioRecord {
+            downloads,
             name: scenario.name.clone(),
             description: scenario.spec.description.clone(),
             source: scenario.source.clone(),
@@ -96,11 +162,11 @@ impl Cast<'_> {
             .blueprints
             .iter()
             .zip(self.fixtures)
-            .map(|(blueprint, fixture)| record(&blueprint.scenario, fixture.as_ref().ok()));
-        downloads.chain(self.services.iter().map(|service| record(&service.scenario, None))).collect()
+            .map(|(blueprint, fixture)| record(&blueprint.scenario, true, fixture.as_ref().ok()));
+        downloads.chain(self.services.iter().map(|service| record(&service.scenario, false, None))).collect()
     }
 
-    fn unstarted(&self, planned: &PlannedLeg) -> Leg {
+    pub fn unstarted(&self, planned: &PlannedLeg) -> Leg {
         let (mut leg, obstacle) = match planned.subject {
             Subject::Service(index) => (
                 Leg::unstarted(&self.services[index].scenario.name),
@@ -121,7 +187,7 @@ impl Cast<'_> {
             }
         };
         if let Some((status, reason)) = obstacle {
-            (leg.status, leg.reason) = (status, Some(reason));
+            (leg.status, leg.reason) = (status, Some(Redactor::default().scrub(&reason)));
         }
         Leg { round: planned.round, warmup: planned.warmup, position: planned.position, ..leg }
     }

@@ -2,46 +2,66 @@
 
 mod field;
 mod ledger;
+mod legs;
+mod spread;
 
-use std::cell::Cell;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use futures_util::future::join_all;
-use nntp_mock::tls::Certificates;
 use nntp_mock::{Pool, Profile, size};
 use tokio_util::sync::CancellationToken;
 
-use crate::artifact::{Arguments, Artifact, Status, Storage};
+use crate::artifact::{Arguments, Artifact, Storage};
 use crate::client::Entrant;
 use crate::fixture::{Blueprint, Fixture};
-use crate::leg::{Entry, Service, Stage};
-use crate::plan::Subject;
+use crate::leg::{Service, Stage};
 use crate::progress::say;
-use crate::report::terminal;
+use crate::report::{html, terminal};
+use crate::runtime::swarm::SwarmArgs;
 use crate::runtime::{self, Needs, Runtime};
-use crate::{plan, report};
+use crate::{pinned, plan};
 use field::Field;
 use ledger::{Cast, Ledger};
+pub use spread::{Assignment, NodeReport};
 
 /// Everything about a run that could be checked without starting anything.
 pub struct Request {
+    pub command: &'static str,
     pub arguments: Arguments,
     pub entrants: Vec<Entrant>,
     pub blueprints: Vec<Blueprint>,
     pub profiles: Vec<Profile>,
     pub services: Vec<Service>,
     pub runtime: runtime::Kind,
+    pub manner: Manner,
+    pub keeping: Keeping,
+}
+
+#[derive(Clone, Default)]
+pub struct Manner {
     pub print_trace: bool,
     /// Ends the run if its first leg does not get as far as validation.
     pub stop_at_fault: bool,
-    /// With none, nothing is stored.
-    pub results_dir: Option<PathBuf>,
+    /// Raises the rounds to the next count at which the order is balanced.
+    pub balance: bool,
+    /// Another engine for the mock, and the address that it is to serve on.
+    pub mock_host: Option<(String, Ipv4Addr)>,
+    pub swarm: Option<SwarmArgs>,
+}
+
+pub enum Keeping {
+    Nowhere,
+    NewIn(PathBuf),
+    Resumed(PathBuf, Box<Artifact>),
+    /// Only these legs are run, and each is reported to the Swarm's controller.
+    Reported(Vec<usize>),
 }
 
 pub struct Outcome {
     pub artifact: Artifact,
-    /// The artifact's file and the report's.
+    /// The artifact's file, and those that go with it.
     pub files: Vec<PathBuf>,
     /// A client that the user asked for by name was unavailable.
     pub wanted_absent: bool,
@@ -59,19 +79,13 @@ pub async fn run(request: Request, cancel: &CancellationToken) -> Result<Option<
 }
 
 async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &CancellationToken) -> Result<Option<Outcome>> {
-    let Request {
-        mut arguments,
-        entrants,
-        blueprints,
-        profiles,
-        mut services,
-        print_trace,
-        results_dir,
-        stop_at_fault,
-        ..
-    } = request;
+    let Request { command, mut arguments, entrants, blueprints, profiles, mut services, manner, keeping, .. } = request;
     let leftovers = runtime
-        .claim(Needs { work_dir: arguments.work_dir.clone(), memory_limit: arguments.memory_limit_bytes })
+        .claim(Needs {
+            work_dir: arguments.work_dir.clone(),
+            memory_limit: arguments.memory_limit_bytes,
+            mock_host: manner.mock_host.clone(),
+        })
         .await?;
     say(format!("Runtime: {}", runtime.engine()));
     if leftovers > 0 {
@@ -94,9 +108,11 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     // The fixtures may have gone onto the same disk.
     check_disk(&blueprints, &runtime.storage().await?)?;
 
+    let present = field.presence().into_iter().filter(|&is_present| is_present).count();
     arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
-    let plan = plan::legs(&arguments, &field.presence(), services.len());
-    let host = runtime.host().await?;
+    if manner.balance {
+        arguments.rounds = arguments.rounds.next_multiple_of(plan::period(present).max(1) as u32);
+    }
     let cast = Cast {
         field: &field,
         blueprints: &blueprints,
@@ -105,65 +121,36 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
         services: &services,
         servers: &servers,
     };
-    let mut ledger = Ledger::open(&arguments, host, &cast, &plan, results_dir.as_deref())?;
+    let mut ledger =
+        Ledger::open(command, &arguments, (runtime.host().await?, runtime.mock_host().await?), &cast, keeping)?;
     terminal::introduction(&ledger.artifact).iter().for_each(say);
 
-    let runnable: Vec<_> =
-        (0..plan.len()).filter(|&index| ledger.artifact.legs[index].status == Status::Interrupted).collect();
-    let mut stage = Stage {
-        runtime,
-        arguments: &arguments,
-        cancel,
-        print_trace,
-        route: Cell::new(None),
-        certificates: Certificates::new(&[])?,
-        password: nntp_mock::PASSWORD.to_owned(),
-        calibration: None,
+    let ran = match &manner.swarm {
+        Some(swarm) => {
+            // This engine is a node too, and its task needs the lock.
+            runtime.release().await?;
+            spread::spread(swarm, &cast, &mut ledger, cancel).await
+        }
+        None => {
+            let stage = Stage::new(runtime, &arguments, cancel, manner.print_trace, manner.mock_host.is_some())?;
+            legs::run_here(stage, &cast, &mut ledger, manner.stop_at_fault).await
+        }
     };
-    if runnable.iter().any(|&index| ledger.artifact.legs[index].client.is_some()) {
-        stage.calibration = Some(stage.calibrate(profiles.iter().any(|profile| profile.provider.tls)).await?);
-        ledger.artifact.calibration = stage.calibration.clone();
-    }
-    let mut fatal = None;
-    for (number, &index) in (1..).zip(&runnable) {
-        let (planned, leg) = (&plan[index], &mut ledger.artifact.legs[index]);
-        if cancel.is_cancelled() || fatal.is_some() {
-            break;
-        }
-        say(terminal::leg_heading(leg, number, runnable.len()));
-        let (client, mut findings) = match planned.subject {
-            Subject::Service(service) => (None, stage.run_service(&services[service], leg).await),
-            Subject::Download { client, scenario, profile, connections } => {
-                let member = &field.members[client];
-                let (Ok(supply), Ok(fixture)) = (&member.supply, &fixtures[scenario]) else { continue };
-                let entry = Entry {
-                    entrant: &member.entrant,
-                    supply,
-                    fixture,
-                    provider: fixture.blueprint.provider(&profiles[profile]),
-                    connections,
-                    start_delay: planned.start_delay,
-                };
-                (Some(client), stage.run(&entry, leg).await)
-            }
-        };
-        say(terminal::leg_result(leg));
-        fatal = findings.fatal.take();
-        let broke_early = number == 1 && leg.validation.is_none();
-        ledger.enter(index, client, findings)?;
-        if stop_at_fault && broke_early {
-            break;
-        }
-    }
 
-    let (artifact, path) = ledger.close(fatal.is_none() && !cancel.is_cancelled())?;
-    let mut files = Vec::from_iter(path);
-    if let Some(html) = files.first().map(|path| path.with_extension("html")) {
-        report::html::write(&artifact, &html)?;
-        files.push(html);
+    let (artifact, path) = ledger.close(*ran.as_ref().unwrap_or(&false))?;
+    let mut files = Vec::from_iter(path.clone());
+    if let Some(path) = path {
+        html::write(&artifact, files.push_mut(path.with_extension("html")))?;
+        let supplied = field.members.iter().filter_map(|member| Some((&member.entrant, member.supply.as_ref().ok()?)));
+        if let Some(helper_image) = runtime.helper_image().await? {
+            pinned::write(files.push_mut(path.with_extension("compose.yaml")), supplied, helper_image, &arguments)?;
+        }
     }
-    if let Some(fatal) = fatal {
-        bail!("{fatal}");
+    if let Err(error) = ran {
+        match files.first() {
+            Some(file) => bail!("{error:#}\nThe legs so far are in {}", file.display()),
+            None => return Err(error),
+        }
     }
     let wanted_absent = field.members.iter().any(|member| member.entrant.named && member.supply.is_err());
     Ok(Some(Outcome { artifact, files, wanted_absent }))

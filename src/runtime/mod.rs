@@ -5,7 +5,7 @@ mod helpers;
 mod native;
 
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -16,7 +16,7 @@ use crate::artifact::{ClientConfig, DiskRates, Engine, Host, Program, Source, St
 use crate::client::{Entrant, Places};
 use crate::profiler::{Cgroup, Target};
 use crate::sidecar::Pipes;
-pub use docker::{Docker, MOCK_HOST, MOCK_PORT, client_user};
+pub use docker::{Docker, MOCK_HOST, MOCK_PORT, client_user, swarm};
 pub use helpers::find_helpers;
 pub use native::{Entry, Native};
 
@@ -38,6 +38,8 @@ pub enum Kind {
 pub struct Needs {
     pub work_dir: Option<PathBuf>,
     pub memory_limit: Option<u64>,
+    /// Another engine for the mock, and the address that it is to serve on.
+    pub mock_host: Option<(String, Ipv4Addr)>,
 }
 
 /// What a client runs from.
@@ -64,6 +66,12 @@ pub trait Runtime {
     /// The machine that clients run on.
     async fn host(&self) -> Result<Host>;
 
+    /// The machine that the mock runs on, if it is another.
+    async fn mock_host(&self) -> Result<Option<Host>>;
+
+    /// Whether there is a network between the controller and the clients.
+    fn is_remote(&self) -> bool;
+
     /// Whether a client can be kept to some of the cores.
     fn can_pin(&self) -> bool;
 
@@ -78,6 +86,9 @@ pub trait Runtime {
 
     /// For a server that is not a client.
     async fn provide_image(&self, reference: &str) -> Result<Supply>;
+
+    /// The image that has this program, where there are images.
+    async fn helper_image(&self) -> Result<Option<&str>>;
 
     /// Makes a file of ours readable to the mock of every later leg. Returns its path there.
     async fn share(&mut self, file: &Path) -> Result<PathBuf>;
@@ -138,6 +149,8 @@ pub struct Sidecars {
     pub backup_listens_on: SocketAddr,
     /// The name by which the client reaches the mock. Some clients take no address for TLS.
     pub mock_host: &'static str,
+    /// The network has a way out, so the probe must close it to all but the mock before a client starts.
+    pub needs_fence: bool,
     /// Where the controller might reach the probe directly, and so the client too.
     pub probe_address: Option<IpAddr>,
 }

@@ -18,6 +18,7 @@ pub enum Request {
     Cpu,
     Host,
     Cores,
+    Fence(std::net::Ipv4Addr, [u16; 2]),
     Pin(Vec<usize>),
     Read(crate::probe::reader::Reader),
     Mock(MockRequest),

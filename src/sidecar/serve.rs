@@ -67,6 +67,7 @@ impl Sidecar {
             Request::Now => json!(self.now()),
             Request::Cpu => json!(process_cpu().as_secs_f64()),
             Request::Host => json!(Host::current(None, None)?),
+            Request::Fence(mock, ports) => json!(probe::fence(mock, ports).await?),
             Request::Cores => json!(cores::usable_cores()?),
             Request::Pin(cores) => json!(cores::pin_process(&cores)?),
             Request::Read(reader) => {

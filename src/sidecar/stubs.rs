@@ -113,6 +113,12 @@ impl ProbeSidecar {
         &self.0
     }
 
+    /// Leaves no way out of the leg's network but to these two.
+    pub async fn fence(&self, main: SocketAddr, backup: SocketAddr) -> Result<()> {
+        let IpAddr::V4(address) = main.ip() else { anyhow::bail!("the mock's address must be IPv4") };
+        self.0.call(Request::Fence(address, [main.port(), backup.port()])).await
+    }
+
     /// In bytes per second.
     pub async fn read(&self, reader: Reader) -> Result<f64> {
         self.0.call(Request::Read(reader)).await

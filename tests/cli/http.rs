@@ -323,7 +323,7 @@ fn as_a_scenario_it_loads_the_clients_api_or_a_given_url() {
         .artifact()
         .summary
         .iter()
-        .map(|cell| format!("{} {} {}", cell.scenario, cell.client.is_some(), cell.passed))
+        .map(|cell| format!("{} {} {}", cell.case.scenario, cell.client.is_some(), cell.passed))
         .collect();
     assert_eq!(cells, ["raw true 2", "raw true 2", "slow false 2", "elasticsearch false 0"]);
     assert_eq!(stub.requests("GET").len(), 40);

@@ -33,7 +33,10 @@ pub async fn attend(mock: Arc<Mock>, server: Role, socket: TcpStream) {
         // Boxed, as a handshake's state is large and an open connection should not carry it.
         let sender = Box::pin(open(&mock, &mut visit, socket)).await?;
         let session = Session::new(&mock.password);
-        Conversation { mock: &mock, visit: &mut visit, sender, session, frame: Frame::default() }.hold().await
+        let mut conversation =
+            Conversation { mock: &mock, visit: &mut visit, sender, session, frame: Frame::default() };
+        let _: io::Result<()> = conversation.hold().await;
+        conversation.sender.close().await
     };
     // Clients reset connections as a matter of course, so an error only ends this one.
     let _: io::Result<()> = talk.await;
@@ -84,7 +87,7 @@ struct Conversation<'a, 'v> {
 }
 
 impl Conversation<'_, '_> {
-    async fn hold(mut self) -> io::Result<()> {
+    async fn hold(&mut self) -> io::Result<()> {
         self.say(Some(Event::Greeting), GREETING).await?;
         while let Some(command) = self.next_command().await? {
             match self.session.respond(&self.mock.catalog, command) {

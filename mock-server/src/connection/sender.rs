@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
 use tokio_util::codec::FramedRead;
 
 use crate::codec::CommandCodec;
@@ -18,6 +19,7 @@ use crate::wire::{Transfer, Wire, bare};
 
 /// Neither a TLS record, nor a status line, nor valid yEnc.
 const GARBAGE: &[u8] = &[0; 64];
+const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 pub struct Sender<'a> {
     mock: &'a Mock,
@@ -77,6 +79,14 @@ impl<'a> Sender<'a> {
             _ => {}
         }
         self.send(transfer, size, own).await
+    }
+
+    /// Closing with requests unread would be a reset, which also takes back earlier replies that are
+    /// still on their way. The client would be blamed for fetching those twice.
+    pub async fn close(&mut self) -> io::Result<()> {
+        let socket = bare(self.wire());
+        socket.shutdown().await?;
+        timeout(CLOSING_TIME, tokio::io::copy(socket, &mut tokio::io::sink())).await?.map(drop)
     }
 
     async fn rest(&mut self, time: Duration) {

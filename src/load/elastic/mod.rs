@@ -19,10 +19,10 @@ use anyhow::{Context, Result};
 use indexmap::IndexSet;
 use tokio_util::sync::CancellationToken;
 
-use super::Totals;
 use super::engine::{self, Event, Plan, Series};
 use super::http::{Level, Log};
 use super::random::Weights;
+use super::{Part, Totals};
 pub use cluster::{Access, Cluster};
 pub use config::Config;
 pub use days::Days;
@@ -56,6 +56,7 @@ pub struct Schedule {
     pub duration: Duration,
     pub threads: usize,
     pub summary_every: Option<Duration>,
+    pub part: Part,
 }
 
 impl Workload {
@@ -126,6 +127,7 @@ impl Workload {
             count: None,
             drain: DRAIN,
             report_every: schedule.summary_every,
+            part: schedule.part,
         };
         let (workload, hosts, details) = (self.clone(), cluster.hosts.clone(), results.clone());
         let make = move |job, number| ElasticWorker::new(workload.clone(), (job, number), &hosts, details.clone());

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::engine::{self, Event, Job, Plan, Series};
 pub use super::request::{Verb, header_name};
 use super::wire::Message;
-use super::{Endpoint, Totals, Trust};
+use super::{Endpoint, Part, Totals, Trust};
 pub use log::{Level, Log};
 pub use script::Script;
 pub use sentry::Sentry;
@@ -46,6 +46,7 @@ pub struct HttpLoad {
     pub drain: Duration,
     pub timeout: Duration,
     pub seed: u64,
+    pub part: Part,
 }
 
 impl Traffic {
@@ -71,6 +72,7 @@ impl HttpLoad {
             drain: DRAIN,
             timeout: USUAL_TIMEOUT,
             seed: 0,
+            part: Part::WHOLE,
         })
     }
 
@@ -102,6 +104,7 @@ impl HttpLoad {
             count: self.count,
             drain: self.drain,
             report_every: Some(REPORT_EVERY),
+            part: self.part,
         };
         let (endpoint, traffic, timeout, seed) = (self.endpoint.clone(), self.traffic.clone(), self.timeout, self.seed);
         let make = move |job, number| HttpWorker::new(endpoint.clone(), traffic.clone(), (job, number), timeout, seed);

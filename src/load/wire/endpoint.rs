@@ -137,7 +137,8 @@ impl Trust {
         let mut roots = RootCertStore::empty();
         match &self.ca_file {
             Some(path) => {
-                let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+                let certificates = CertificateDer::pem_slice_iter(crate::input::read_text(path)?.as_bytes())
+                    .collect::<Result<Vec<_>, _>>();
                 roots.add_parsable_certificates(
                     certificates.with_context(|| format!("cannot read {}", path.display()))?,
                 );

@@ -38,7 +38,7 @@ impl Docker {
     pub(super) async fn sidecar_body(&self, host: HostConfig) -> Result<ContainerCreateBody> {
         let no_log = HostConfigLogConfig { typ: Some("none".to_owned()), config: None };
         Ok(ContainerCreateBody {
-            image: Some(self.helper_image().await?.to_owned()),
+            image: Some(self.own_image().await?.to_owned()),
             cmd: strings(["sidecar"]),
             open_stdin: Some(true),
             stdin_once: Some(true),

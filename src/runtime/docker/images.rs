@@ -144,7 +144,7 @@ impl Docker {
     }
 
     /// The image that the sidecars run from: this program, and its libraries.
-    pub async fn helper_image(&self) -> Result<&str> {
+    pub async fn own_image(&self) -> Result<&str> {
         let make = async || {
             let mut bundle = Bundle::default();
             let program = bundle.add_executable(env!("CARGO_PKG_NAME"), Path::new(OWN_PROGRAM))?;

@@ -4,20 +4,21 @@ mod apt;
 mod bundle;
 mod containers;
 mod debian;
+mod endpoint;
 mod images;
 mod lock;
 mod sandbox;
 mod share;
 mod supply;
+pub mod swarm;
 mod sweep;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io::ErrorKind;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use async_trait::async_trait;
 use bollard::errors::Error;
 use bollard::models::{HostConfig, SystemInfo};
@@ -28,18 +29,19 @@ use crate::artifact::{DiskRates, Engine, Host, Storage};
 use crate::client::Entrant;
 use crate::profiler::Cgroup;
 use crate::sidecar::ProbeSidecar;
+use endpoint::Endpoint;
 pub use sandbox::{MOCK_HOST, MOCK_PORT, client_user};
 
 /// On every container, network and volume, with the run's id.
 const RUN_LABEL: &str = "nntp-bench.run";
-const ANSWER_LIMIT: Duration = Duration::from_secs(10);
-/// Importing an image, or deleting a large volume, can take this long on a slow disk.
-const REQUEST_LIMIT: Duration = Duration::from_secs(900);
 const MIN_MEMORY_LIMIT: u64 = 6 << 20;
 
 pub struct Docker {
     api: bollard::Docker,
     info: SystemInfo,
+    is_remote: bool,
+    /// The engine that runs the mock, if it is not this one, and the address that it serves on.
+    far: Option<(Box<Docker>, Ipv4Addr)>,
     run_id: String,
     needs: Needs,
     helper_image: OnceCell<String>,
@@ -54,43 +56,22 @@ pub struct Docker {
 impl Docker {
     /// The inner error says that there is no engine; the outer, that there is one we cannot use.
     pub async fn connect() -> Result<Result<Self, String>> {
-        let connect = async {
-            let api = bollard::Docker::connect_with_defaults()?.with_timeout(ANSWER_LIMIT).negotiate_version().await?;
-            Ok::<_, Error>((api.info().await?, api.with_timeout(REQUEST_LIMIT)))
-        };
-        let error = match connect.await {
-            Ok((info, api)) => {
-                let run_id = hex::encode(rand::random::<[u8; 4]>());
-                let helper_image = OnceCell::new();
-                return Ok(Ok(Self {
-                    api,
-                    info,
-                    run_id,
-                    needs: Needs::default(),
-                    helper_image,
-                    images_in_use: RefCell::default(),
-                    shared: HostConfig::default(),
-                    keeper: None,
-                }));
-            }
-            Err(error @ Error::SocketNotFoundError(_)) => {
-                return Ok(Err(format!("no Docker engine answers ({error})")));
-            }
-            Err(error) => anyhow::Error::from(error),
-        };
-        match error.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind) {
-            Some(ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
-                Ok(Err(format!("no Docker engine answers ({})", error.root_cause())))
-            }
-            Some(ErrorKind::PermissionDenied) => bail!(
-                "the Docker engine refuses this user; join its group (sudo usermod -aG docker $USER, \
-                 then log in again), or use --runtime native"
-            ),
-            _ => bail!(
-                "cannot use the Docker engine ({}); check DOCKER_HOST, or use --runtime native",
-                error.root_cause()
-            ),
-        }
+        Self::connect_to(&Endpoint::usual()?).await
+    }
+
+    async fn connect_to(endpoint: &Endpoint) -> Result<Result<Self, String>> {
+        Ok(endpoint.connect().await?.map(|(api, info)| Self {
+            api,
+            info,
+            is_remote: endpoint.is_remote(),
+            far: None,
+            run_id: hex::encode(rand::random::<[u8; 4]>()),
+            needs: Needs::default(),
+            helper_image: OnceCell::new(),
+            images_in_use: RefCell::default(),
+            shared: HostConfig::default(),
+            keeper: None,
+        }))
     }
 
     fn labels(&self) -> HashMap<String, String> {
@@ -132,7 +113,26 @@ impl Runtime for Docker {
         }
         self.needs = needs;
         self.keeper = Some(self.lock().await?);
-        self.sweep(RUN_LABEL).await
+        let mut leftovers = self.sweep(RUN_LABEL).await?;
+        if let Some((engine, address)) = self.needs.mock_host.clone() {
+            let claim = async {
+                let far = Self::connect_to(&Endpoint::named(&engine)?).await?.map_err(|absent| anyhow!(absent))?;
+                self.far.insert((far.into(), address)).0.claim(Needs::default()).await
+            };
+            leftovers += claim.await.context("--mock-host")?;
+        }
+        Ok(leftovers)
+    }
+
+    fn is_remote(&self) -> bool {
+        self.is_remote
+    }
+
+    async fn mock_host(&self) -> Result<Option<Host>> {
+        match &self.far {
+            Some((far, _)) => Ok(Some(Host { storage: None, ..far.host().await? })),
+            None => Ok(None),
+        }
     }
 
     async fn storage(&self) -> Result<Storage> {
@@ -170,8 +170,16 @@ impl Runtime for Docker {
         self.chosen_image(reference).await
     }
 
+    async fn helper_image(&self) -> Result<Option<&str>> {
+        self.own_image().await.map(Some)
+    }
+
     async fn share(&mut self, file: &Path) -> Result<PathBuf> {
-        self.share_file(file).await.context("cannot give the fixture to the engine")
+        let engine = match &mut self.far {
+            Some((far, _)) => far,
+            None => self,
+        };
+        engine.share_file(file).await.context("cannot give the fixture to the engine")
     }
 
     fn sandbox(&self) -> Box<dyn Sandbox + '_> {
@@ -179,11 +187,15 @@ impl Runtime for Docker {
     }
 
     async fn release(&mut self) -> Result<()> {
+        let far = match &mut self.far {
+            Some((far, _)) => far.release().await,
+            None => Ok(()),
+        };
         if self.keeper.is_some() {
             self.sweep_own().await?;
             self.unlock().await?;
         }
-        Ok(())
+        far
     }
 }
 

@@ -38,12 +38,14 @@ pub struct Containers<'a> {
     /// Its name, until it has an id.
     client: String,
     places: Places,
+    /// With the mock on another machine, the client joins the probe's network, which the probe can fence.
+    probe: String,
 }
 
 impl<'a> Containers<'a> {
     pub fn new(docker: &'a Docker) -> Self {
         let places = Places::under("/", "0.0.0.0", 0, CLIENT_IDS);
-        Self { docker, network: docker.name("net"), client: docker.name("client"), places }
+        Self { docker, network: docker.name("net"), client: docker.name("client"), places, probe: docker.name("probe") }
     }
 
     fn host_config(&self) -> HostConfig {
@@ -82,6 +84,9 @@ impl<'a> Containers<'a> {
             log_config: readable_log(),
             ..self.host_config()
         };
+        if self.docker.far.is_some() {
+            host.network_mode = Some(format!("container:{}", self.probe));
+        }
         self.mount(&mut host, &self.places.config_dir, false);
         self.mount(&mut host, &self.places.download_dir, false);
         ContainerCreateBody {
@@ -116,7 +121,9 @@ impl<'a> Containers<'a> {
 
     async fn launch(&self) -> Result<Started> {
         self.docker.api.start_container(&self.client, None).await.context("cannot start the client")?;
-        let Some(address) = self.docker.address_of(&self.client).await? else {
+        let Some(address) =
+            self.docker.address_of(if self.docker.far.is_some() { &self.probe } else { &self.client }).await?
+        else {
             anyhow::bail!("the client {} as it started", self.exit().await?);
         };
         Ok(Started { address, target: Target::container(&self.client) })
@@ -150,7 +157,8 @@ impl Sandbox for Containers<'_> {
         );
         let network = NetworkCreateRequest {
             name: self.network.clone(),
-            internal: Some(true),
+            internal: Some(self.docker.far.is_none()),
+            enable_ipv6: Some(false),
             labels: Some(labels),
             ..Default::default()
         };
@@ -163,6 +171,13 @@ impl Sandbox for Containers<'_> {
     async fn start_sidecars(&mut self) -> Result<Sidecars> {
         let docker = self.docker;
         let mock = async {
+            if let Some((far, _)) = &docker.far {
+                // On the machine's own network, so that no address translation stands in the way.
+                let body = far
+                    .sidecar_body(HostConfig { network_mode: Some("host".to_owned()), ..far.shared.clone() })
+                    .await?;
+                return far.start_attached(&far.create(&far.name("mock"), body).await?).await;
+            }
             let alias = EndpointSettings { aliases: strings([MOCK_HOST]), ..Default::default() };
             let endpoints_config = Some(HashMap::from([(self.network.clone(), alias)]));
             let host = HostConfig { network_mode: Some(self.network.clone()), ..docker.shared.clone() };
@@ -172,21 +187,29 @@ impl Sandbox for Containers<'_> {
         };
         let probe = async {
             let mut host = HostConfig { cap_add: strings(["DAC_READ_SEARCH"]), ..self.host_config() };
+            if let Some((_, address)) = docker.far {
+                // The engine's resolver would pass questions on to the outside; nothing answers there.
+                (host.extra_hosts, host.dns) = (Some(vec![format!("{MOCK_HOST}:{address}")]), strings(["127.0.0.1"]));
+                host.cap_add.get_or_insert_default().push("NET_ADMIN".to_owned());
+            }
             self.mount(&mut host, &self.places.download_dir, true);
-            let id = docker.create(&docker.name("probe"), docker.sidecar_body(host).await?).await?;
+            let id = docker.create(&self.probe, docker.sidecar_body(host).await?).await?;
             anyhow::Ok((docker.start_attached(&id).await?, docker.address_of(&id).await?))
         };
         // Both run to their end, so that nothing is still being made during teardown.
         let (mock, probe) = tokio::join!(mock, probe);
         let (mock, (probe, probe_address)) =
             (mock.context("cannot start the mock")?, probe.context("cannot start the probe")?);
+        let mock_address = docker.far.as_ref().map_or(Ipv4Addr::UNSPECIFIED, |(_, address)| *address);
         Ok(Sidecars {
             mock,
             probe,
-            mock_listens_on: (Ipv4Addr::UNSPECIFIED, MOCK_PORT).into(),
-            backup_listens_on: (Ipv4Addr::UNSPECIFIED, BACKUP_PORT).into(),
+            mock_listens_on: (mock_address, MOCK_PORT).into(),
+            backup_listens_on: (mock_address, BACKUP_PORT).into(),
             mock_host: MOCK_HOST,
-            probe_address,
+            needs_fence: docker.far.is_some(),
+            // On this side of the link, that address is some other machine's.
+            probe_address: probe_address.filter(|_| !docker.is_remote),
         })
     }
 
@@ -221,6 +244,13 @@ impl Sandbox for Containers<'_> {
     }
 
     async fn remove(&mut self) -> Result<()> {
-        self.docker.sweep_own().await
+        let far = async {
+            match &self.docker.far {
+                Some((far, _)) => far.sweep_own().await,
+                None => Ok(()),
+            }
+        };
+        let (near, far) = tokio::join!(self.docker.sweep_own(), far);
+        near.and(far)
     }
 }

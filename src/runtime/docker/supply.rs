@@ -37,7 +37,7 @@ impl Docker {
             }),
             Some(Choice::Image(reference)) => self.chosen_image(reference).await,
             None if entrant.adapter.is_built_in() => {
-                let mut supply = supply(Origin::BuiltIn, self.existing_image(self.helper_image().await?).await?);
+                let mut supply = supply(Origin::BuiltIn, self.existing_image(self.own_image().await?).await?);
                 supply.source.program = Some(describe_program(Path::new(OWN_PROGRAM))?);
                 Ok(supply)
             }

@@ -8,7 +8,7 @@ mod sandbox;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 
 use super::helpers::{describe_helpers, find_first};
@@ -79,6 +79,10 @@ impl Runtime for Native {
     }
 
     async fn claim(&mut self, needs: Needs) -> Result<usize> {
+        ensure!(
+            needs.mock_host.is_none(),
+            "--mock-host needs Docker on this side too, to keep the client from all else"
+        );
         let parent = needs.work_dir.map_or_else(cache_dir, Ok)?;
         fs::create_dir_all(&parent)
             .with_context(|| format!("cannot make {}; choose a folder with --work-dir", parent.display()))?;
@@ -113,6 +117,14 @@ impl Runtime for Native {
         Host::current(Some(self.storage().await?), Some(self.engine()))
     }
 
+    async fn mock_host(&self) -> Result<Option<Host>> {
+        Ok(None)
+    }
+
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn can_pin(&self) -> bool {
         true
     }
@@ -142,6 +154,10 @@ impl Runtime for Native {
 
     async fn provide_image(&self, reference: &str) -> Result<Supply> {
         bail!("{reference} needs Docker")
+    }
+
+    async fn helper_image(&self) -> Result<Option<&str>> {
+        Ok(None)
     }
 
     async fn share(&mut self, file: &Path) -> Result<PathBuf> {

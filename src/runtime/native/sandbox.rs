@@ -143,6 +143,7 @@ impl Sandbox for Processes<'_> {
             mock_listens_on: free_port,
             backup_listens_on: free_port,
             mock_host: "localhost",
+            needs_fence: false,
             probe_address,
         })
     }

@@ -1,0 +1,56 @@
+//! `gate`: two builds of one client, interleaved in one run.
+
+use std::path::Path;
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::request::request;
+use super::{Ending, complain, print, run, sizing};
+use crate::artifact::{GateVerdict, write_atomically};
+use crate::cli::{GateArgs, Rounds};
+use crate::input::{WrongCall, wrong_call};
+use crate::report::markdown;
+
+const LEG_S: f64 = 5.0;
+
+/// Exit code 1 says that the candidate is worse, so no other failure may give it.
+pub async fn gate(args: GateArgs, cancel: &CancellationToken) -> Result<Ending> {
+    match compare(args, cancel).await {
+        Err(error) if !error.is::<WrongCall>() => {
+            complain(&error);
+            Ok(Ending::Unsettled)
+        }
+        other => other,
+    }
+}
+
+async fn compare(
+    GateArgs { client, baseline, candidate, margin, run: mut args }: GateArgs,
+    cancel: &CancellationToken,
+) -> Result<Ending> {
+    for (label, build) in [("baseline", baseline), ("candidate", candidate)] {
+        let is_a_path = Path::new(&build).is_file() || build.starts_with(['/', '.', '~']);
+        args.clients.push(format!("{client}@{label}"));
+        if is_a_path { &mut args.choices.binaries } else { &mut args.choices.images }.push(format!("{label}={build}"));
+    }
+    if args.scenarios.is_empty() {
+        args.scenarios.push("raw".to_owned());
+    }
+    args.rounds.get_or_insert(Rounds::Auto);
+    sizing::find_size(&mut args, LEG_S, cancel).await?;
+    let mut request = request(&args).map_err(wrong_call)?;
+    (request.command, request.arguments.margin) = ("gate", Some(margin));
+
+    let Some(outcome) = run::carry_out(request, args.dry_run, cancel).await? else {
+        return Ok(Ending::of(args.dry_run));
+    };
+    let summary = outcome.files[0].with_extension("md");
+    write_atomically(&summary, |out| out.write_all(markdown::render(&outcome.artifact).as_bytes()))?;
+    print(summary.display());
+    Ok(match outcome.artifact.gate.map(|gate| gate.verdict) {
+        Some(GateVerdict::Passed) => Ending::Good,
+        Some(GateVerdict::Regressed) => Ending::Bad,
+        _ => Ending::Unsettled,
+    })
+}

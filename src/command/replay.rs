@@ -1,0 +1,55 @@
+//! `replay`: a stored run once more, beside the first.
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::stored::{self, Terms};
+use super::{Ending, print, run};
+use crate::artifact::Artifact;
+use crate::cli::ReplayArgs;
+use crate::input::wrong_call;
+use crate::progress::{printable, say};
+use crate::report::index::{self, Entry};
+use crate::run::Keeping;
+
+pub async fn replay(args: ReplayArgs, cancel: &CancellationToken) -> Result<Ending> {
+    let ReplayArgs { file, clients, choices, services, .. } = &args;
+    let terms = Terms {
+        clients,
+        choices,
+        services,
+        work_dir: args.work_dir.as_deref(),
+        mock_host: args.far_mock.given(),
+        may_differ: args.allow_different,
+    };
+    let first = stored::open(file).map_err(wrong_call)?;
+    let mut request = stored::request(&first, &terms)
+        .map_err(|error| wrong_call(printable(&format!("cannot replay it: {error:#}"))))?;
+    // The plan is that of the rounds that it came to.
+    (request.arguments.auto, request.arguments.api_transport) = (None, args.api_transport);
+    (request.manner.print_trace, request.keeping) = (!args.no_trace, Keeping::NewIn(args.results_dir.clone()));
+    announce(&first);
+
+    let Some(outcome) = run::carry_out(request, args.dry_run, cancel).await? else {
+        return Ok(Ending::of(args.dry_run));
+    };
+    let (went_well, page) = (run::went_well(&outcome), outcome.files[0].with_extension("replay.html"));
+    let both = [Entry::new(first, file, &page), Entry::new(outcome.artifact, &outcome.files[0], &page)];
+    crate::artifact::write_atomically(&page, |out| {
+        out.write_all(index::html(&both).map_err(std::io::Error::other)?.as_bytes())
+    })?;
+    print(format!("{}\n\n{}", page.display(), index::table(&both).text()));
+    Ok(Ending::of(went_well))
+}
+
+fn announce(artifact: &Artifact) {
+    say("It will start:");
+    for client in artifact.clients.iter().filter(|client| client.unavailable.is_none()) {
+        let from = match (&client.source.image, &client.source.program) {
+            (Some(image), _) => format!("the image {}, in a container with no route off this machine", image.exact()),
+            (None, Some(program)) => format!("a program of yours on this machine, with SHA-256 {}", program.sha256),
+            (None, None) => "whatever its adapter finds".to_owned(),
+        };
+        say(printable(&format!("  {}: {from}", client.id())));
+    }
+}

@@ -1,0 +1,84 @@
+//! `watch`: a comparison for each new release of any client.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
+use tokio_util::sync::CancellationToken;
+
+use super::request::request;
+use super::{Ending, complain, print, results, run};
+use crate::artifact::{Status, write_atomically};
+use crate::cli::{RunArgs, WatchArgs};
+use crate::client::Entrant;
+use crate::input::{self, wrong_call};
+use crate::release::{Release, Sources};
+use crate::report::index;
+
+/// In the results' folder: for each client, the latest release whose run is stored.
+const SEEN: &str = "seen.json";
+
+pub async fn watch(WatchArgs { once, interval, run: args }: WatchArgs, cancel: &CancellationToken) -> Result<Ending> {
+    let mut followed = request(&args).map_err(wrong_call)?.entrants;
+    followed.retain(|entrant| entrant.choice.is_none() && entrant.adapter.spec.releases.is_some());
+    if followed.is_empty() {
+        return Err(wrong_call(
+            "no client can be followed; its adapter needs [releases], and it must have no --image or --binary",
+        ));
+    }
+    let sources = Sources::new()?;
+    loop {
+        match look(&args, &followed, &sources, cancel).await {
+            outcome if once => return outcome.map(Ending::of),
+            Err(error) => complain(&error),
+            Ok(_) => {}
+        }
+        if cancel.run_until_cancelled(tokio::time::sleep(interval)).await.is_none() {
+            return Ok(Ending::Bad);
+        }
+    }
+}
+
+async fn look(args: &RunArgs, followed: &[Entrant], sources: &Sources, cancel: &CancellationToken) -> Result<bool> {
+    let (seen_file, mut args) = (args.results_dir.join(SEEN), args.clone());
+    let mut seen: IndexMap<String, Release> =
+        if seen_file.exists() { input::read_json(&seen_file)? } else { IndexMap::new() };
+    let mut has_news = false;
+    for entrant in followed {
+        let id = entrant.id();
+        let Some(latest) = cancel.run_until_cancelled(sources.latest(&entrant.adapter)).await else { return Ok(false) };
+        let latest = latest.with_context(|| format!("cannot find {id}'s latest release"))?;
+        let is_new = seen.get(&id).is_none_or(|known| known.tag != latest.tag);
+        print(format!("{id}: {}{}", latest.tag, if is_new { ", which is new" } else { "" }));
+        args.choices.images.push(format!("{id}={}", latest.image));
+        seen.insert(id, latest);
+        has_news |= is_new;
+    }
+    if !has_news {
+        return Ok(true);
+    }
+    let Some(outcome) = run::start(args.clone(), "watch", cancel).await? else { return Ok(args.dry_run) };
+    write_index(&args.results_dir)?;
+    // A client's failure is a result. One of the machine's is not, so the release is tried again.
+    let was_measured = !outcome.wanted_absent && outcome.artifact.legs.iter().all(|leg| leg.status != Status::Error);
+    ensure!(
+        outcome.artifact.finished_at.is_some() && was_measured,
+        "the run was not whole, so the next look will run again"
+    );
+    write_atomically(&seen_file, |out| Ok(serde_json::to_writer_pretty(out, &seen)?))?;
+    Ok(run::went_well(&outcome))
+}
+
+fn write_index(folder: &Path) -> Result<()> {
+    let is_an_artifact = |path: &PathBuf| {
+        path.extension().is_some_and(|ending| ending == "json")
+            && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("comparison_"))
+    };
+    let files: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(is_an_artifact).collect();
+    let page = folder.join("index.html");
+    let text = index::html(&results::entries(&files, &page)?)?;
+    write_atomically(&page, |out| out.write_all(text.as_bytes()))?;
+    print(page.display());
+    Ok(())
+}
