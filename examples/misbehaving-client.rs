@@ -3,10 +3,11 @@
 
 use std::fs::{self, File};
 use std::hint::black_box;
+use std::net::TcpStream;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::thread::{sleep, spawn};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use nntp_bench::reference::{Job, serve};
@@ -20,6 +21,13 @@ async fn main() -> Result<()> {
     match fault.as_str() {
         "no-boot" => bail!("cannot open the database"),
         "markup" => println!("\u{1b}[31m</pre><script>document.title='injected'</script><img src=//example.invalid>"),
+        // It tries each of the test's own servers, and says which it could reach.
+        "explorer" => {
+            for address in std::env::var("ADDRESSES")?.split(',') {
+                let reached = TcpStream::connect_timeout(&address.parse()?, Duration::from_secs(2)).is_ok();
+                println!("{address} {}", if reached { "open" } else { "closed" });
+            }
+        }
         _ => {}
     }
     serve(Path::new(&config), move |job| misbehave(&fault, job)).await
@@ -37,6 +45,18 @@ fn misbehave(fault: &str, job: &mut Job) -> Result<()> {
         "crash" => job.download().map(|()| std::process::exit(7)),
         "gives-up" => bail!("out of retries"),
         "memory-hog" => job.run().map(|()| drop(black_box(vec![1_u8; 256 << 20]))),
+        "slow" => {
+            // Each step of pipelining past the usual two stands for a percent.
+            let (started, percent) =
+                (Instant::now(), std::mem::replace(&mut job.settings.pipelining, 2.try_into()?).get() - 2);
+            job.download()?;
+            sleep(started.elapsed() * percent as u32 / 100);
+            job.publish()
+        }
+        "cores" => {
+            println!("{}", fs::read_to_string("/proc/self/status")?);
+            job.run()
+        }
         "greedy" | "frugal" => {
             job.settings.connections = if fault == "greedy" { 12 } else { 2 }.try_into()?;
             job.run()

@@ -7,8 +7,8 @@ root=$(dirname "$(readlink -f "$0")")/..
 
 docker info >/dev/null || fail "the full tests need a Docker engine that this user may use"
 
-declare -A packages=([7zz]=7zip [nginx]=nginx-light)
-for program in chromium curl docker-registry nzbget par2 shellcheck unzip; do
+declare -A packages=([7zz]=7zip [nginx]=nginx-light [ip]=iproute2 [sshd]=openssh-server [systemd-analyze]=systemd)
+for program in chromium curl docker-registry nzbget openssl par2 shellcheck unzip; do
     packages[$program]=$program
 done
 docker compose version >/dev/null 2>&1 || packages[docker-compose]=docker-compose
@@ -27,10 +27,18 @@ tools=$root/target/test-tools
 [[ -x $tools/bin/pip ]] || python3 -m venv "$tools"
 "$tools/bin/pip" install --quiet --disable-pip-version-check --requirement "$root/tests/requirements.txt"
 
-if [[ ! -d $tools/opensearch ]]; then
-    command -v micromamba >/dev/null || fail "the full tests take OpenSearch from conda-forge; install micromamba"
-    micromamba create --yes --quiet --prefix "$tools/opensearch" --override-channels --channel conda-forge opensearch=3.5.0
-fi
+from_conda_forge() {
+    local folder=$tools/$1
+    shift
+    [[ -d $folder ]] && return
+    command -v micromamba >/dev/null || fail "the full tests take $* from conda-forge; install micromamba"
+    micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+}
+from_conda_forge opensearch opensearch=3.5.0
+from_conda_forge extras actionlint 'docker-compose=2.*'
+ln -sf "$tools/extras/bin/actionlint" "$tools/bin/actionlint"
+# Under another name, so that the system's own Compose is tested too.
+ln -sf "$(find "$tools/extras" -name docker-compose -type f | head -n 1)" "$tools/bin/compose-2"
 
 # These two are in Debian's non-free section, which the host's apt is left without.
 PATH=$tools/bin:$PATH

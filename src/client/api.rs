@@ -54,7 +54,7 @@ pub enum Key {
 
 impl Api {
     pub fn new(setup: Setup, address: SocketAddr) -> Result<Self> {
-        Ok(Self { setup: Rc::new(setup), http: Http::new(address)? })
+        Ok(Self { http: Http::new(address, setup.jobs)?, setup: Rc::new(setup) })
     }
 
     /// For calls on the side, which must not hide the last exchange of the main ones.

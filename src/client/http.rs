@@ -16,18 +16,21 @@ use crate::fixture::Job;
 
 /// A busy client's API can stall for long, and that is not yet a failure.
 const REPLY_LIMIT: Duration = Duration::from_secs(60);
-const MAX_REPLY_BYTES: usize = 32 << 20;
+/// Parsed JSON takes many times the memory of its text. A history grows with the jobs.
+const REPLY_BYTES: usize = 2 << 20;
+const REPLY_BYTES_PER_JOB: usize = 4 << 10;
 const SHOWN_BYTES: usize = 2000;
 
 pub struct Http {
     client: reqwest::Client,
     address: SocketAddr,
+    reply_limit: usize,
     last: RefCell<Option<Exchange>>,
     pub has_answered: Cell<bool>,
 }
 
 impl Http {
-    pub fn new(address: SocketAddr) -> Result<Self> {
+    pub fn new(address: SocketAddr, jobs: usize) -> Result<Self> {
         // An API is plain HTTP, so no authority is trusted, and none has to be loaded.
         let no_tls = nntp_mock::tls::client_config(tokio_rustls::rustls::RootCertStore::empty())?;
         let client = reqwest::Client::builder()
@@ -36,7 +39,13 @@ impl Http {
             .redirect(Policy::none())
             .timeout(REPLY_LIMIT)
             .build()?;
-        Ok(Self { client, address, last: RefCell::default(), has_answered: Cell::new(false) })
+        Ok(Self {
+            client,
+            address,
+            reply_limit: REPLY_BYTES + jobs * REPLY_BYTES_PER_JOB,
+            last: RefCell::default(),
+            has_answered: Cell::new(false),
+        })
     }
 
     /// The same connections, with a last exchange of its own.
@@ -44,6 +53,7 @@ impl Http {
         Self {
             client: self.client.clone(),
             address: self.address,
+            reply_limit: self.reply_limit,
             last: RefCell::default(),
             has_answered: Cell::new(false),
         }
@@ -96,7 +106,11 @@ impl Http {
             let mut response = self.client.execute(request).await.map_err(reqwest::Error::without_url)?;
             let mut body = Vec::new();
             while let Some(chunk) = response.chunk().await? {
-                ensure!(body.len() + chunk.len() <= MAX_REPLY_BYTES, "the reply is longer than 32 MiB");
+                ensure!(
+                    body.len() + chunk.len() <= self.reply_limit,
+                    "the reply is longer than the limit of {} MiB",
+                    self.reply_limit >> 20
+                );
                 body.extend_from_slice(&chunk);
             }
             Ok((response.status(), body))

@@ -101,6 +101,7 @@ pub struct Setup {
     pub(super) variables: Value,
     /// By group and key.
     pub(super) settings: IndexMap<String, IndexMap<String, Json>>,
+    pub(super) jobs: usize,
     needs: Vec<Capability>,
     trust_files: Vec<(String, String)>,
 }
@@ -139,7 +140,14 @@ impl Setup {
         let variables = template::with(&variables, "settings", &settings);
         let trust_files = offer.tls.into_iter().flat_map(Certificates::trust_files);
         let trust_files = trust_files.map(|(name, text)| (format!("{CA_DIR}/{name}"), text.to_owned())).collect();
-        Ok(Self { adapter: entrant.adapter.clone(), variables, settings, needs: offer.needs.to_vec(), trust_files })
+        Ok(Self {
+            adapter: entrant.adapter.clone(),
+            variables,
+            settings,
+            jobs: offer.jobs,
+            needs: offer.needs.to_vec(),
+            trust_files,
+        })
     }
 
     /// `bare` is true for the bare program, and false for an image with its own entrypoint.

@@ -144,6 +144,10 @@ impl Attempt<'_> {
     /// Keeps what can still be learnt about a leg that went wrong, and looks for the deeper cause.
     async fn examine(&mut self, mut fault: Fault, race: Option<&Race>, sandbox: &dyn Sandbox) -> Fault {
         let Self { rig, entry, .. } = *self;
+        // Without the mock a client fails, and without the probe it may seem not to answer.
+        if let Err(error) = tokio::try_join!(rig.mock.link().cpu_s(), rig.probe.link().cpu_s()) {
+            return error.into();
+        }
         self.leg.last_exchange = rig.api.last_exchange();
         if let Some(race) = race {
             let (resources, samples) = race.profiler.results(race.profiler.stop());

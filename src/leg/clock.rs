@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::client::{Ending, JobReport};
 
-const FINEST: Duration = Duration::from_millis(2);
+const FINEST: Duration = Duration::from_millis(1);
 const WHILE_WORKING: Duration = Duration::from_millis(20);
 const SLOW: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
 /// A client that has work to do rests this many times as long as a poll takes it.
@@ -30,7 +30,7 @@ pub enum Outlook {
 /// looks near, and never more precise than a leg of this length needs.
 fn interval(elapsed: Duration, outlook: Outlook, poll_time: Duration) -> Duration {
     let slow = (elapsed / 50).max(REST * poll_time).clamp(SLOW.0, SLOW.1);
-    let fine = (elapsed / 300).max(FINEST).max(2 * poll_time);
+    let fine = (elapsed / 400).max(FINEST).max(2 * poll_time);
     match outlook {
         Outlook::Downloading => slow,
         Outlook::Working => fine.max(REST * poll_time).max(WHILE_WORKING).min(slow),

@@ -23,6 +23,7 @@ pub struct Lookout<'a> {
     pub rig: &'a Rig,
     pub fixture: &'a Fixture,
     pub profiler: &'a Profiler,
+    pub start: Instant,
     pub outlook: watch::Sender<Outlook>,
     /// When the files were last seen not to be there. The leg cannot have ended before that.
     pub unfinished_at: &'a Cell<Option<Instant>>,
@@ -44,7 +45,7 @@ impl Lookout<'_> {
     /// A file can have its full size long before it is written or repaired, so the CPU counts too.
     async fn follow_output(&self) -> Result<Infallible> {
         let Rig { probe, places, .. } = self.rig;
-        let seen = probe.await_sizes(&places.complete_dir, self.fixture.expected_sizes()).await?;
+        let seen = probe.await_sizes(&places.complete_dir, self.fixture.expected_sizes(), self.start).await?;
         self.unfinished_at.update(|earlier| earlier.max(seen.missing_at));
         self.outlook.send_replace(Outlook::Finishing);
         sleep(GRACE - CPU_INTERVAL).await;

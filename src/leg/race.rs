@@ -88,7 +88,7 @@ impl Race {
         let (Self { clock, profiler, seen_in_queue, restart, reported, api_load, link_delay, .. }, fixture) =
             (self, entry.fixture);
         let ((hint, outlook), unfinished_at) = (watch::channel(Outlook::Downloading), &Cell::new(None));
-        let lookout = Lookout { rig, fixture, profiler, outlook: hint, unfinished_at };
+        let lookout = Lookout { rig, fixture, start: clock.start, profiler, outlook: hint, unfinished_at };
         let watch = Watch {
             rig,
             entry,
@@ -117,10 +117,13 @@ impl Race {
                 }
             }
             Ok(
-                match timeout(GRACE, rig.probe.await_sizes(&rig.places.complete_dir, fixture.expected_sizes()))
-                    .await
-                    .ok()
-                    .transpose()?
+                match timeout(
+                    GRACE,
+                    rig.probe.await_sizes(&rig.places.complete_dir, fixture.expected_sizes(), clock.start),
+                )
+                .await
+                .ok()
+                .transpose()?
                 {
                     Some(seen) => seen
                         .missing_at

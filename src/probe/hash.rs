@@ -48,7 +48,7 @@ pub struct FoundFile {
 
 pub fn hash_file(path: &Path) -> io::Result<String> {
     let mut hasher = Hasher::default();
-    io::copy(&mut BufReader::with_capacity(128 << 10, File::open(path)?), &mut hasher)?;
+    io::copy(&mut BufReader::with_capacity(64 << 10, File::open(path)?), &mut hasher)?;
     Ok(hasher.finish())
 }
 

@@ -76,7 +76,7 @@ impl Profiler {
         let (subject, record) = (profiler.subject.clone(), profiler.record.clone());
         std::thread::spawn(move || {
             let (started, mut due) = (Instant::now(), Instant::now() + interval);
-            let pause = |due: Instant| (started.elapsed() / 100).max(PEAK_INTERVAL).min(due - Instant::now());
+            let pause = |due: Instant| (started.elapsed() / 16).max(PEAK_INTERVAL).min(due - Instant::now());
             while stopped.recv_timeout(pause(due)) == Err(RecvTimeoutError::Timeout) {
                 if Instant::now() < due {
                     let memory = lock(&subject).target.read_memory();

@@ -36,7 +36,7 @@ pub struct Settings {
     password: String,
     pub connections: NonZeroUsize,
     #[serde(default = "default_pipelining")]
-    pipelining: NonZeroUsize,
+    pub pipelining: NonZeroUsize,
     incomplete_dir: PathBuf,
     complete_dir: PathBuf,
 }

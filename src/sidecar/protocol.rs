@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
@@ -23,8 +24,8 @@ pub enum Request {
     Read(crate::probe::reader::Reader),
     Mock(MockRequest),
     Folder(PathBuf, FolderRequest),
-    /// Listens on a free port, and answers the first connection with this text.
-    Beacon(String),
+    /// Listens on a free port of this address, and answers the first connection with this text.
+    Beacon(std::net::IpAddr, String),
     /// After the reply, the stream carries a TCP connection to this address.
     Tunnel(SocketAddr),
 }
@@ -44,7 +45,8 @@ pub enum MockRequest {
 
 #[derive(Serialize, Deserialize)]
 pub enum FolderRequest {
-    AwaitSizes(Vec<u64>),
+    /// With the age of the leg.
+    AwaitSizes(Vec<u64>, Duration),
     LastWrite(Vec<u64>),
     Hash(Vec<u64>),
     Footprint,

@@ -1,7 +1,7 @@
 //! The sidecar's own end: answers the controller's requests.
 
 use std::future::poll_fn;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -76,7 +76,7 @@ impl Sidecar {
             }
             Request::Mock(request) => self.answer_for_mock(request).await?,
             Request::Folder(folder, request) => self.answer_for_folder(folder, request).await?,
-            Request::Beacon(text) => json!(start_beacon(text).await?),
+            Request::Beacon(address, text) => json!(start_beacon(address, text).await?),
             Request::Tunnel(address) => {
                 json!(tunnel.insert(TcpStream::connect(address).await?).set_nodelay(true)?)
             }
@@ -113,7 +113,7 @@ impl Sidecar {
     /// File work leaves this thread, which also carries the API's tunnel.
     async fn answer_for_folder(&self, folder: PathBuf, request: FolderRequest) -> Result<Value> {
         Ok(match request {
-            FolderRequest::AwaitSizes(sizes) => json!(self.await_sizes(folder, sizes).await?),
+            FolderRequest::AwaitSizes(sizes, age) => json!(self.await_sizes(folder, sizes, age).await?),
             FolderRequest::LastWrite(sizes) => {
                 let age = spawn_blocking(move || probe::since_last_write(&folder, &sizes)).await?;
                 json!(age.map(|age| self.now() - age.as_secs_f64()))
@@ -133,8 +133,8 @@ impl Sidecar {
     }
 
     /// When the sizes were last seen to be missing, if ever, and when they were seen.
-    async fn await_sizes(&self, folder: PathBuf, sizes: Vec<u64>) -> Result<(Option<f64>, f64)> {
-        let (wanted, mut missing_at) = (Arc::new((folder, sizes)), None);
+    async fn await_sizes(&self, folder: PathBuf, sizes: Vec<u64>, age: Duration) -> Result<(Option<f64>, f64)> {
+        let (wanted, mut missing_at, asked) = (Arc::new((folder, sizes)), None, Instant::now());
         loop {
             let (started_at, wanted) = (self.now(), wanted.clone());
             let (found, rest) = scan(move || probe::has_sizes(&wanted.0, &wanted.1)).await?;
@@ -143,7 +143,7 @@ impl Sidecar {
             }
             missing_at = Some(started_at);
             // No leg is timed more finely than a five-hundredth of its length.
-            sleep(SCAN_INTERVAL.max(rest).max(self.epoch.elapsed() / 500)).await;
+            sleep(SCAN_INTERVAL.max(rest).max((age + asked.elapsed()) / 500)).await;
         }
     }
 }
@@ -157,8 +157,8 @@ async fn scan<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> R
     Ok(spawn_blocking(timed).await?)
 }
 
-async fn start_beacon(text: String) -> Result<u16> {
-    let listener = TcpListener::bind("0.0.0.0:0").await?;
+async fn start_beacon(address: IpAddr, text: String) -> Result<u16> {
+    let listener = TcpListener::bind((address, 0)).await?;
     let port = listener.local_addr()?.port();
     tokio::spawn(async move { listener.accept().await?.0.write_all(text.as_bytes()).await });
     Ok(port)

@@ -95,8 +95,9 @@ impl ProbeSidecar {
         self.0.call(Request::Folder(folder.to_owned(), request)).await
     }
 
-    pub async fn await_sizes(&self, folder: &Path, sizes: Vec<u64>) -> Result<Sighting> {
-        let (missing_s, seen_s): (Option<f64>, f64) = self.ask(folder, FolderRequest::AwaitSizes(sizes)).await?;
+    pub async fn await_sizes(&self, folder: &Path, sizes: Vec<u64>, leg_start: Instant) -> Result<Sighting> {
+        let (missing_s, seen_s): (Option<f64>, f64) =
+            self.ask(folder, FolderRequest::AwaitSizes(sizes, leg_start.elapsed())).await?;
         Ok(Sighting {
             missing_at: missing_s.map(|s| self.0.instant(s) - self.0.clock_error),
             seen_at: self.0.instant(seen_s),
@@ -153,7 +154,7 @@ impl ProbeSidecar {
     /// Whether dialling `address` from here reaches this very probe.
     pub async fn answers_at(&self, address: IpAddr) -> Result<bool> {
         let nonce = hex::encode(rand::random::<[u8; 16]>());
-        let port: u16 = self.0.call(Request::Beacon(nonce.clone())).await?;
+        let port: u16 = self.0.call(Request::Beacon(address, nonce.clone())).await?;
         let mut heard = vec![0; nonce.len()];
         let dial = async { TcpStream::connect((address, port)).await?.read_exact(&mut heard).await };
         Ok(matches!(timeout(BEACON_LIMIT, dial).await, Ok(Ok(_))) && heard == nonce.as_bytes())

@@ -84,8 +84,7 @@ impl Bench {
     pub fn misbehaving(&self, fault: &str) -> String {
         self.call(&format!("clients new {fault}")).exits(0);
         self.edit(&format!("{fault}/adapter.toml"), "[program]\n", &format!("[program]\nenv.FAULT = \"{fault}\"\n"));
-        let client = Path::new(PROGRAM).with_file_name("examples/misbehaving-client");
-        format!("--clients ./{fault} --binary {fault}={}", client.display())
+        format!("--clients ./{fault} --binary {fault}={}", misbehaving_client())
     }
 
     pub fn command(&self, arguments: &str) -> Command {
@@ -100,6 +99,7 @@ impl Bench {
             "ELASTICSEARCH_IMAGE",
             "ELASTIC_CREDS",
             "ELASTIC_API_KEY",
+            "GITHUB_TOKEN",
         ] {
             command.env_remove(variable);
         }
@@ -123,14 +123,25 @@ impl Bench {
         Self::spawn(&mut self.command(arguments))
     }
 
-    fn spawn(command: &mut Command) -> Running {
+    pub fn spawn(command: &mut Command) -> Running {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         Running { progress: BufReader::new(child.stderr.take().unwrap()), child, said: String::new() }
     }
 
     pub fn artifact_path(&self) -> PathBuf {
         let files = fs::read_dir(self.path("results")).unwrap().map(|entry| entry.unwrap().path());
-        files.filter(|path| path.extension().is_some_and(|ending| ending == "json")).max().unwrap()
+        files
+            .filter(|path| path.extension().is_some_and(|ending| ending == "json") && !path.ends_with("seen.json"))
+            .max()
+            .unwrap()
+    }
+
+    /// Copies the newest artifact with a change, and returns the copy's name.
+    pub fn tamper(&self, change: impl FnOnce(&mut serde_json::Value)) -> &'static str {
+        let mut artifact = serde_json::from_slice(&fs::read(self.artifact_path()).unwrap()).unwrap();
+        change(&mut artifact);
+        self.write("tampered.json", artifact.to_string());
+        "tampered.json"
     }
 
     /// The newest one.
@@ -172,6 +183,10 @@ impl Bench {
     }
 }
 
+pub fn misbehaving_client() -> String {
+    Path::new(PROGRAM).with_file_name("examples/misbehaving-client").display().to_string()
+}
+
 pub struct Running {
     pub child: Child,
     progress: BufReader<ChildStderr>,
@@ -210,7 +225,7 @@ impl Drop for Running {
 }
 
 pub struct Ended {
-    code: Option<i32>,
+    pub code: Option<i32>,
     pub text: String,
 }
 

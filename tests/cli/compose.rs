@@ -10,6 +10,10 @@ pub struct Project(String);
 impl Project {
     pub fn new(environment: &str, file: &str) -> Self {
         let compose = tool("docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose");
+        Self::with(&compose, environment, file)
+    }
+
+    pub fn with(compose: &str, environment: &str, file: &str) -> Self {
         Self(format!("{environment} {compose} -p nntp-bench-test -f {file}"))
     }
 

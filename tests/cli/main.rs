@@ -2,20 +2,29 @@
 //! `./test.sh --full`, where they fail without it.
 
 mod adapters;
+mod audit;
 mod bench;
 mod compose;
 mod docker;
 mod elastic;
+mod engines;
 mod fixtures;
 mod flags;
+mod gate;
 mod http;
 mod lifecycle;
 mod matrix;
 mod misbehaviour;
 mod mock;
 mod native;
+mod precision;
+mod providers;
 mod registry;
+mod remote;
+mod replay;
 mod report;
 mod scenarios;
 mod search;
 mod servers;
+mod swarm;
+mod watch;

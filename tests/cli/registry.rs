@@ -9,14 +9,13 @@ use nntp_bench::artifact::{Origin, Status};
 use crate::bench::{Bench, SMALL, eventually, tool};
 use crate::servers::free_address;
 
-struct Registry {
+pub struct Registry {
     server: Child,
-    address: String,
+    pub address: String,
 }
 
 impl Registry {
-    fn start(bench: &Bench) -> Self {
-        let address = free_address();
+    pub fn start(bench: &Bench, address: String) -> Self {
         let storage = bench.path("registry").display().to_string();
         bench.write(
             "registry.yml",
@@ -42,7 +41,7 @@ impl Drop for Registry {
 }
 
 /// Copies the client's adapter, with another pinned image.
-fn pin(bench: &Bench, client: &str, reference: &str) {
+pub fn pin(bench: &Bench, client: &str, reference: &str) {
     tool(&format!("rm -rf {}", bench.path(client).display()));
     bench.copy_adapter(client, client);
     bench.edit(&format!("{client}/adapter.toml"), "reference = ", &format!("reference = \"{reference}\" # "));
@@ -52,7 +51,7 @@ fn pin(bench: &Bench, client: &str, reference: &str) {
 #[ignore = "needs Docker and docker-registry"]
 fn the_pinned_image_is_pulled_and_only_a_silent_registry_leads_to_debian() {
     let bench = Bench::docker();
-    let registry = Registry::start(&bench);
+    let registry = Registry::start(&bench, free_address());
     for (client, start) in [
         ("nzbget", "nzbget -s -c /config/nzbget.conf -o OutputMode=log"),
         ("sabnzbd", "sabnzbdplus -f /config -s 0.0.0.0 -b 0"),

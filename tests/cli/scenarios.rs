@@ -17,6 +17,8 @@ fn every_bundled_scenario_passes_on_sabnzbd_and_nzbget() {
     let names: Vec<_> = names.filter(|name| name != "elasticsearch").collect();
     bench.call(&format!("{SMALL} --jobs 1 --clients sabnzbd,nzbget --scenarios {}", names.join(","))).exits(0);
 
+    bench.call(&format!("audit {}", bench.artifact_path().display())).exits(3).says("Consistent");
+
     let artifact = bench.artifact();
     assert_eq!(artifact.legs.len(), 2 * names.len());
     for leg in &artifact.legs {
@@ -27,9 +29,10 @@ fn every_bundled_scenario_passes_on_sabnzbd_and_nzbget() {
         assert!(cost.fetched.is_some() && cost.written.is_some() && cost.peak_disk.is_some(), "{}", leg.scenario);
         let posted =
             artifact.scenarios.iter().find(|scenario| scenario.name == leg.scenario).unwrap().posted.as_ref().unwrap();
+        crate::providers::assert_coped(leg);
         assert_eq!(
             leg.server.as_ref().unwrap().timeline.refused_requests > 0,
-            posted.lost_articles > 0,
+            posted.lost_articles > 0 || leg.scenario == "backup-fill",
             "{}",
             leg.scenario
         );
@@ -101,6 +104,8 @@ fn a_scenario_that_makes_no_sense_is_refused_with_the_cause() {
         (format!("layers = [{{ format = 'zip', password = 'x' }}]\n{FILES}"), "only a rar layer"),
         ("files = [{ name = '../a', size = 1 }]".into(), "cannot be a file's name"),
         ("files = [{ name = 'a', size = 9, count = 2 }]".into(), "put {n} in the name"),
+        (format!("restart_at = '100%'\n{FILES}"), "less than 100%"),
+        (format!("faults = [{{ server = 'backup', do = 'drop' }}]\n{FILES}"), "add backup = true"),
         ("files = []".into(), "has no files"),
     ] {
         bench.write("s.toml", format!("format_version = 1\n{text}"));

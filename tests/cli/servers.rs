@@ -10,7 +10,11 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::bench::{Bench, eventually};
 
 pub fn free_address() -> String {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+    free_address_on("127.0.0.1")
+}
+
+pub fn free_address_on(host: &str) -> String {
+    TcpListener::bind((host, 0)).unwrap().local_addr().unwrap().to_string()
 }
 
 pub struct Nginx {
@@ -21,7 +25,10 @@ pub struct Nginx {
 impl Nginx {
     /// It logs each request's status to `access.log`.
     pub fn start(bench: &Bench, listen_options: &str, server: &str) -> Self {
-        let address = free_address();
+        Self::start_on(free_address(), bench, listen_options, server)
+    }
+
+    pub fn start_on(address: String, bench: &Bench, listen_options: &str, server: &str) -> Self {
         let folders =
             ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path temp;")).concat();
         let http = format!(
@@ -52,6 +59,8 @@ pub enum Answer {
     Json(u16, String),
     /// These very bytes, and then it hangs up.
     Raw(&'static str),
+    /// A status and one header, with a body.
+    Headed(u16, String, String),
     Reset,
     Never,
 }
@@ -64,7 +73,11 @@ pub struct Stub {
 impl Stub {
     /// `answer` gets the whole request.
     pub fn start(answer: impl Fn(&str) -> Answer + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::start_on("127.0.0.1", answer)
+    }
+
+    pub fn start_on(host: &str, answer: impl Fn(&str) -> Answer + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind((host, 0)).unwrap();
         let stub = Self { address: listener.local_addr().unwrap().to_string(), requests: Arc::default() };
         let (requests, answer) = (stub.requests.clone(), Arc::new(answer));
         std::thread::spawn(move || {
@@ -109,6 +122,10 @@ fn converse(
                 )?;
             }
             Answer::Raw(bytes) => return socket.get_mut().write_all(bytes.as_bytes()),
+            Answer::Headed(status, header, body) => {
+                let reply = format!("HTTP/1.1 {status} X\r\n{header}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+                socket.get_mut().write_all(reply.as_bytes())?;
+            }
             Answer::Reset => {
                 return Ok(rustix::net::sockopt::set_socket_linger(socket.get_ref(), Some(std::time::Duration::ZERO))?);
             }

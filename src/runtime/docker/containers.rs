@@ -30,6 +30,7 @@ impl Docker {
     /// Returns the container's id.
     pub(super) async fn create(&self, name: &str, mut body: ContainerCreateBody) -> Result<String, Error> {
         body.labels.get_or_insert_default().extend(self.labels());
+        body.host_config.get_or_insert_default().security_opt = strings(["no-new-privileges"]);
         let options = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
         Ok(self.api.create_container(Some(options), body).await?.id)
     }
