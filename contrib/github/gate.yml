@@ -34,7 +34,8 @@ jobs:
           code=0
           nntp-bench gate --client "$CLIENT" --baseline client:baseline --candidate client:candidate --no-trace || code=$?
           cat results/*.md >>"$GITHUB_STEP_SUMMARY"
-          if [ "$code" = 3 ]; then
+          # Noise may leave it open. A reason means that some legs could not be measured at all.
+          if [ "$code" = 3 ] && jq --exit-status '.gate != null and .gate.reason == null' results/comparison_*.json; then
             echo "::warning::The performance gate was inconclusive."
           else
             exit "$code"

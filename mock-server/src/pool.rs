@@ -64,7 +64,7 @@ impl Pool {
         // The kernel sends these pages by reference, so they must never change.
         let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK;
         fcntl_add_seals(&encoded, seals)?;
-        Ok(Self { store: Store::new(encoded)?, lines })
+        Ok(Self { store: Store::in_huge_pages(encoded)?, lines })
     }
 
     pub(crate) fn read_decoded(offset: u64, out: &mut [u8]) {

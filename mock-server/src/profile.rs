@@ -70,9 +70,9 @@ impl Provider {
         Self { bandwidth, faults: [faults, &self.faults].concat(), ..self.clone() }
     }
 
-    /// The most bytes per second that this many connections can get.
-    pub fn line_rate(&self, connections: u32) -> Option<u64> {
-        let connections = self.connection_limit.map_or(connections, |limit| connections.min(limit.get()));
+    /// The most bytes per second that this many connections to each of `servers` can get.
+    pub fn line_rate(&self, connections: u32, servers: u32) -> Option<u64> {
+        let connections = servers * self.connection_limit.map_or(connections, |limit| connections.min(limit.get()));
         let together = self.connection_bandwidth.map(|each| each.0.get().saturating_mul(connections.into()));
         self.bandwidth.map(|line| line.0.get()).into_iter().chain(together).min()
     }

@@ -33,11 +33,13 @@ impl Line {
 /// One connection's progress as it would be with perfect timers.
 pub struct Pace {
     ready: Instant,
+    /// Time lost waiting for the line may be made up for, but never by using the line while it had nothing to send.
+    free: Instant,
 }
 
 impl Pace {
     pub fn new(now: Instant) -> Self {
-        Self { ready: now }
+        Self { ready: now, free: now }
     }
 
     /// How much to send at a time, so that connections take turns and the flow is even.
@@ -49,6 +51,12 @@ impl Pace {
     /// Time that it spent with nothing to send is never made up for.
     pub fn rested(&mut self, time: Duration) {
         self.ready += time;
+        self.free += time;
+    }
+
+    /// Its latest bytes leave the line at `through`.
+    pub fn booked(&mut self, through: Instant) {
+        self.free = through;
     }
 
     /// Returns when the bytes can go onto the line, so as to leave it no sooner than `own` allows.
@@ -56,7 +64,7 @@ impl Pace {
         let [on_line, alone] = [line, own].map(|speed| speed.map_or(Duration::ZERO, |speed| takes(bytes, speed)));
         let ready = self.ready.max(now.checked_sub(CATCH_UP).unwrap_or(now));
         self.ready = ready + alone.max(on_line);
-        ready + alone.saturating_sub(on_line)
+        (ready + alone.saturating_sub(on_line)).max(self.free)
     }
 }
 
@@ -87,6 +95,23 @@ mod tests {
         assert_eq!(send(speed(200_000), None, Duration::ZERO), 5002 * MS);
         assert_eq!(send(speed(200_000), Some(speed(100_000)), Duration::ZERO), 10_002 * MS);
         assert_eq!(send(speed(200_000), Some(speed(900_000)), Duration::ZERO), 5002 * MS);
+    }
+
+    #[test]
+    fn a_pause_of_all_connections_is_lost_to_the_line() {
+        let (start, rate) = (Instant::now(), speed(1_000_000));
+        let (mut line, mut paces, mut now) = (Line::new(rate, start), [(); 8].map(|()| Pace::new(start)), start);
+        for _batch in 0..10 {
+            let mut through = [now; 8];
+            for turn in 0..5 * 8 {
+                let (pace, through) = (&mut paces[turn % 8], &mut through[turn % 8]);
+                *through = line.book(pace.start(*through, 1000, Some(rate), None), 1000);
+                pace.booked(*through);
+            }
+            now = through[7] + 20 * MS;
+            paces.iter_mut().zip(through).for_each(|(pace, through)| pace.rested(now - through));
+        }
+        assert_eq!(now - start, 600 * MS);
     }
 
     #[test]

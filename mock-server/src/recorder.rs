@@ -122,10 +122,7 @@ impl Recorder {
         self.answering -= 1;
         self.tried += u64::from(is_required && !article.delivered && !article.failed);
         self.last_reply_s = Some(now);
-        if bytes > 0 {
-            timeline.bytes_sent += bytes;
-            (timeline.last_byte_s, self.files[place.file].last_byte_s) = (Some(now), Some(now));
-        }
+        timeline.bytes_sent += bytes;
         if server == Role::Backup {
             let was_needed = !article.delivered && (article.failed || self.schedule.main_lacks(index, asked_s));
             timeline.backup_bytes += bytes;
@@ -138,7 +135,10 @@ impl Recorder {
         timeline.articles_sent += 1;
         match std::mem::replace(&mut article.delivered, true) {
             true => timeline.repeated_bytes += bytes,
-            false => self.delivered += u64::from(is_required),
+            false => {
+                self.delivered += u64::from(is_required);
+                (timeline.last_byte_s, self.files[place.file].last_byte_s) = (Some(now), Some(now));
+            }
         }
         self.schedule.delivered(server, asked_s);
         self.schedule.advance(now, self.share_delivered());

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Timeline {
     pub first_connect_s: Option<f64>,
     pub first_request_s: Option<f64>,
+    /// Of the last article that was of use: sound, and not sent before.
     pub last_byte_s: Option<f64>,
     pub connections_opened: u64,
     pub peak_connections: u64,

@@ -89,7 +89,7 @@ fn fault(leg: &Leg, is_candidate: bool) -> Option<(GateVerdict, String)> {
 /// Whether the ratio is over the limit, and how many more rounds would show on which side it is.
 fn rounds_needed(logs: &Logs, limit: f64, alarm_tail: f64) -> (bool, Option<u32>) {
     let (gap, done) = (logs.mean() - limit.ln(), logs.len());
-    let Some(deviation) = logs.deviation() else { return (false, Some(4 - done as u32)) };
+    let Some(deviation) = logs.deviation() else { return (false, None) };
     let tail = if gap > 0.0 { alarm_tail } else { PASSING_TAIL };
     let counts = std::iter::successors(Some(done + 1), |count| Some(count + 1 + count / 20));
     let mut counts = counts.take_while(|&count| count <= MOST_ROUNDS);

@@ -37,6 +37,8 @@ pub struct Arguments {
     pub api_transport: Transport,
     pub pin: Pin,
     pub work_dir: Option<PathBuf>,
+    /// A hash of `--http-target`, `--es-hosts` and the files of `--es-job`, if any was given.
+    pub load_key: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum, strum::Display)]

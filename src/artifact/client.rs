@@ -108,4 +108,20 @@ impl Image {
     pub fn exact(&self) -> &str {
         self.digest.as_ref().unwrap_or(&self.id)
     }
+
+    /// Why a stored record cannot be what an engine said.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let (repository, hash) = self.exact().rsplit_once('@').unwrap_or(("", self.exact()));
+        let is_a_hash =
+            hash.strip_prefix("sha256:").is_some_and(|hash| hex::decode(hash).is_ok_and(|hash| hash.len() == 32));
+        (!is_a_hash || repository.is_empty() == self.digest.is_some()).then_some("its image is not named by a digest")
+    }
+
+    /// Whether the digest is of the repository that the reference names.
+    pub fn fits_its_reference(&self) -> bool {
+        self.digest.as_ref().and_then(|digest| digest.split_once('@')).is_none_or(|(repository, _)| {
+            let named = self.reference.trim_start_matches("docker.io/").trim_start_matches("library/");
+            named.strip_prefix(repository).is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '@']))
+        })
+    }
 }

@@ -46,8 +46,9 @@ async fn put_load((briefing, slot): (Briefing, usize), cancel: &CancellationToke
             HttpLoad { seed, part, ..load::http_load(&args)?.0 }.run(cancel, &Log::SILENT).await?
         }
         Command::Elastic(mut args) => {
-            (args.seed, args.creds, args.search.api_key) = (seed, extras.creds, extras.api_key);
-            let (workload, cluster) = load::search_load(&args, &extras.run_id)?;
+            (args.creds, args.search.api_key) = (extras.creds, extras.api_key);
+            let (mut workload, cluster) = load::search_load(&args, &extras.run_id)?;
+            Arc::get_mut(&mut workload).expect("it is new").seed = seed;
             let open = |_| Results::open(Path::new(AGENT_DIR), &format!("{}_{}", extras.run_id, slot + 1), &workload);
             let results = args.agent_dir.as_ref().map(open).transpose()?.map(Arc::new);
             let schedule = load::schedule(&args, workload.job_count(), part);

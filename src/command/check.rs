@@ -84,6 +84,7 @@ fn request(
         clients: vec![entrants[0].id()],
         profiles: profiles.iter().map(|profile| profile.name.clone()).collect(),
         pin: Pin::Off,
+        load_key: None,
         size_bytes: SCALE.size_bytes,
         jobs: SCALE.jobs,
         rounds: 1,

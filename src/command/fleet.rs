@@ -93,7 +93,15 @@ impl Fleet<'_> {
             deadline,
         };
         say(format!("{} agents will start at {}", self.agents, start_at.strftime("%T UTC")));
-        swarm.run(&mission, cancel, |news| Ok(haul.hear(news))).await?;
+        match swarm.run(&mission, cancel, |news| Ok(haul.hear(news))).await {
+            Err(error) if haul.totals.is_none() => return Err(error),
+            Err(error) => {
+                say(format!("warning: {error:#}"));
+                let unheard = haul.agents.iter_mut().filter(|agent| agent.scheduled.is_none() && agent.lost.is_none());
+                unheard.for_each(|agent| agent.lost = Some(format!("{error:#}")));
+            }
+            Ok(()) => {}
+        }
         Ok(haul)
     }
 }

@@ -6,11 +6,9 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::request::request;
-use super::{Ending, complain, print, run, sizing};
-use crate::artifact::{GateVerdict, write_atomically};
+use super::{Ending, complain, run, sizing};
 use crate::cli::{GateArgs, Rounds};
 use crate::input::{WrongCall, wrong_call};
-use crate::report::markdown;
 
 const LEG_S: f64 = 5.0;
 
@@ -45,12 +43,5 @@ async fn compare(
     let Some(outcome) = run::carry_out(request, args.dry_run, cancel).await? else {
         return Ok(Ending::of(args.dry_run));
     };
-    let summary = outcome.files[0].with_extension("md");
-    write_atomically(&summary, |out| out.write_all(markdown::render(&outcome.artifact).as_bytes()))?;
-    print(summary.display());
-    Ok(match outcome.artifact.gate.map(|gate| gate.verdict) {
-        Some(GateVerdict::Passed) => Ending::Good,
-        Some(GateVerdict::Regressed) => Ending::Bad,
-        _ => Ending::Unsettled,
-    })
+    run::conclude(&outcome)
 }

@@ -16,6 +16,7 @@ use crate::load::Endpoint;
 use crate::load::elastic::{Cluster, Config, Workload};
 use crate::load::http::{HttpLoad, Traffic};
 use crate::plan::{self, MAX_LEGS};
+use crate::probe::Hasher;
 use crate::progress::say;
 use crate::run::{Keeping, Manner, Request};
 use crate::runtime::Kind;
@@ -59,6 +60,7 @@ pub fn request(args: &RunArgs) -> Result<Request> {
         api_transport: args.venue.api_transport,
         pin: args.pin,
         work_dir: args.venue.work_dir.as_deref().map(work_dir).transpose()?,
+        load_key: load_key(&args.services)?,
     };
     check_size(&arguments, services.len())?;
     let (mock_host, swarm) = (args.far_mock.given(), Some(args.swarm.clone()).filter(|swarm| swarm.swarm));
@@ -190,6 +192,14 @@ pub fn sort_out(scenarios: Vec<Scenario>, args: &ServiceArgs, scale: Scale) -> R
         services.push(Service { scenario, target });
     }
     Ok((downloads, services))
+}
+
+/// Passwords in addresses stay out of it, as a hash would let them be guessed.
+pub fn load_key(args: &ServiceArgs) -> Result<Option<String>> {
+    let places = args.http_target.iter().chain(&args.es_hosts).filter_map(|address| address.rsplit('@').next());
+    let jobs = args.es_job.iter().map(std::fs::read);
+    let parts = places.map(|place| Ok(place.into())).chain(jobs).collect::<std::io::Result<Vec<_>>>()?;
+    Ok((!parts.is_empty()).then(|| Hasher::short_key(parts.join(&0))))
 }
 
 /// It must exist, or a typing mistake would send the downloads to some other disk.

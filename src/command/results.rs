@@ -54,17 +54,22 @@ pub fn entries(files: &[PathBuf], page: &Path) -> Result<Vec<Entry>> {
 }
 
 pub fn audit_file(file: &Path) -> Result<Ending> {
-    Ok(print_audit(&stored::open(file).map_err(wrong_call)?))
+    // Without its journal, since taking that in would also make its summary anew.
+    Ok(print_audit(&crate::artifact::read(file).map_err(wrong_call)?))
 }
 
 pub fn print_audit(artifact: &Artifact) -> Ending {
     let found = audit(artifact);
+    let consistent = match artifact.run_arguments() {
+        Some(_) => {
+            "Consistent: the legs follow the plan, the downloads' times fit their traces, and the summary follows from them."
+        }
+        None => {
+            "Consistent: the summary follows from the leg. A load command has no plan or trace to check that against."
+        }
+    };
     for (findings, bad, good) in [
-        (
-            &found.contradictions,
-            "Inconsistent:",
-            "Consistent: the legs follow the plan, their times fit their traces, and the summary follows from them.",
-        ),
+        (&found.contradictions, "Inconsistent:", consistent),
         (&found.obstacles, "In the way of publishing:", "Nothing else stands in the way of publishing."),
     ] {
         print(if findings.is_empty() { good } else { bad });

@@ -6,12 +6,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::request::request;
 use super::{Ending, print, results, sizing, stored};
-use crate::artifact::{Arguments, Status};
+use crate::artifact::{Arguments, GateVerdict, Status, write_atomically};
 use crate::cli::{ResumableArgs, RunArgs};
 use crate::fixture::Blueprint;
 use crate::input::wrong_call;
 use crate::plan::{self, Subject};
-use crate::report::terminal;
+use crate::report::{markdown, terminal};
 use crate::run::{Outcome, Request};
 
 const PUBLISHED_LEG_S: f64 = 20.0;
@@ -21,7 +21,20 @@ pub async fn run(ResumableArgs { run: args, resume }: ResumableArgs, cancel: &Ca
         Some(file) => carry_out(stored::resumption(&file, &args).map_err(wrong_call)?, args.dry_run, cancel).await?,
         None => start(args.clone(), "run", cancel).await?,
     };
-    Ok(Ending::of(args.dry_run || outcome.as_ref().is_some_and(went_well)))
+    outcome.as_ref().map_or(Ok(Ending::of(args.dry_run)), conclude)
+}
+
+/// A gate ends by its verdict, also when it is resumed or replayed.
+pub fn conclude(outcome: &Outcome) -> Result<Ending> {
+    let Some(gate) = &outcome.artifact.gate else { return Ok(Ending::of(went_well(outcome))) };
+    let summary = outcome.files[0].with_extension("md");
+    write_atomically(&summary, |out| out.write_all(markdown::render(&outcome.artifact).as_bytes()))?;
+    print(summary.display());
+    Ok(match gate.verdict {
+        GateVerdict::Passed => Ending::Good,
+        GateVerdict::Regressed => Ending::Bad,
+        GateVerdict::Inconclusive => Ending::Unsettled,
+    })
 }
 
 /// Nothing for a dry run, and for one that was interrupted before it had begun.

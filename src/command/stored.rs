@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use nntp_mock::Profile;
 
-use super::request::{check_size, sort_out, work_dir};
+use super::request::{check_size, load_key, sort_out, work_dir};
 use crate::analysis::analyse;
 use crate::artifact::{self, Arguments, Artifact, Client, Engine};
 use crate::cli::{RunArgs, ServiceArgs};
@@ -21,7 +21,7 @@ use crate::scenario::{Scale, Scenario};
 /// With the legs that a killed run left in its journal.
 pub fn open(path: &Path) -> Result<Artifact> {
     let (mut artifact, journal) = (artifact::read(path)?, artifact::read_journal(path)?);
-    if !journal.is_empty() {
+    if artifact.finished_at.is_none() && !journal.is_empty() {
         journal.into_iter().for_each(|leg| artifact.enter(leg));
         analyse(&mut artifact);
     }
@@ -67,7 +67,7 @@ pub fn resumption(file: &Path, args: &RunArgs) -> Result<Request> {
 pub fn request(artifact: &Artifact, terms: &Terms) -> Result<Request> {
     let stored =
         artifact.run_arguments().context("it is of a load command, whose target is not stored; call that again")?;
-    let arguments = Arguments { work_dir: terms.work_dir.map(work_dir).transpose()?, ..stored.clone() };
+    let mut arguments = Arguments { work_dir: terms.work_dir.map(work_dir).transpose()?, ..stored.clone() };
     check_arguments(&arguments)?;
     let file = |name: &str, text| input::check_name("name", name).map(|()| NamedFile::new(name, text));
     let scenarios = artifact.scenarios.iter().map(|stored| Scenario::parse(file(&stored.name, &stored.source)?));
@@ -81,6 +81,11 @@ pub fn request(artifact: &Artifact, terms: &Terms) -> Result<Request> {
     ensure!(
         blueprints.len() == artifact.scenarios.iter().filter(|scenario| scenario.downloads).count(),
         "its load went to a target that is not stored; give --http-target as it was given then"
+    );
+    arguments.load_key = load_key(terms.services)?;
+    ensure!(
+        terms.may_differ || arguments.load_key == stored.load_key,
+        "its load had another target or other jobs; give --http-target, --es-hosts and --es-job as they were given then, or use replay --allow-different"
     );
     let counts = [artifact.scenarios.len(), profiles.len(), artifact.clients.len()];
     ensure!(

@@ -13,6 +13,7 @@ use crate::artifact::{Status, write_atomically};
 use crate::cli::{RunArgs, WatchArgs};
 use crate::client::Entrant;
 use crate::input::{self, wrong_call};
+use crate::progress::say;
 use crate::release::{Release, Sources};
 use crate::report::index;
 
@@ -59,7 +60,10 @@ async fn look(args: &RunArgs, followed: &[Entrant], sources: &Sources, cancel: &
         return Ok(true);
     }
     let Some(outcome) = run::start(args.clone(), "watch", cancel).await? else { return Ok(args.dry_run) };
-    write_index(&args.results_dir)?;
+    // A damaged file among the older ones must not make every look run again.
+    if let Err(error) = write_index(&args.results_dir) {
+        say(format!("warning: the index stays as it was: {error:#}"));
+    }
     // A client's failure is a result. One of the machine's is not, so the release is tried again.
     let was_measured = !outcome.wanted_absent && outcome.artifact.legs.iter().all(|leg| leg.status != Status::Error);
     ensure!(

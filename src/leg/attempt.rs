@@ -87,9 +87,10 @@ impl Attempt<'_> {
         race.profiler.update_gauges(|gauges| gauges.download_space_bytes = Some(footprint));
         let (resources, samples) = race.profiler.results(counters);
         (self.leg.resources, self.leg.samples) = (Some(resources), samples);
-        record::record_race(self.leg, (rig, fixture), race, Some(end)).await?;
         self.findings.keep_output(sandbox, self.stage).await;
+        // The kill ends any reply that is still on its way, so that its bytes count too.
         sandbox.kill().await?;
+        record::record_race(self.leg, (rig, fixture), race, Some(end)).await?;
 
         if let Some(pinning) = self.stage.pinning() {
             probe.link().pin(pinning.all()).await?;

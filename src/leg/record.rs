@@ -36,20 +36,17 @@ pub fn record_times(leg: &mut Leg, race: &Race, end: Interval, durable: Instant)
 
 pub fn record_coping(leg: &mut Leg, entry: &Entry) {
     let Some(Server { timeline, transfer_s, .. }) = &leg.server else { return };
-    let (line_rate, useful_bytes) =
-        (entry.provider.line_rate(entry.connections), timeline.bytes_sent - timeline.wasted_bytes());
+    let has_backup = entry.fixture.blueprint.scenario.spec.backup;
+    let (line_rate, useful_bytes) = (
+        entry.provider.line_rate(entry.connections, 1 + u32::from(has_backup)),
+        timeline.bytes_sent - timeline.wasted_bytes(),
+    );
     let after_restart = leg.restart.zip(timeline.resumed_s).map(|(restart, resumed_s)| resumed_s - restart.killed_s);
     leg.coping = Some(Coping {
         line_share: line_rate.zip(*transfer_s).map(|(rate, seconds)| useful_bytes as f64 / seconds / rate as f64),
         wasted_bytes: Some(timeline.wasted_bytes() as f64),
         repeated_bytes: Some(timeline.repeated_bytes as f64),
-        needless_backup_bytes: entry
-            .fixture
-            .blueprint
-            .scenario
-            .spec
-            .backup
-            .then_some(timeline.needless_backup_bytes as f64),
+        needless_backup_bytes: has_backup.then_some(timeline.needless_backup_bytes as f64),
         retries: Some(timeline.repeated_requests as f64),
         refused_connections: Some(timeline.refused_connections as f64),
         recovery_s: timeline.faults.iter().filter_map(|fault| fault.recovery_s).chain(after_restart).reduce(f64::max),

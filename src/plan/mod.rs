@@ -100,6 +100,7 @@ pub mod tests {
             clients: clients.iter().map(|&name| name.into()).collect(),
             profiles: vec!["local".into()],
             pin: Default::default(),
+            load_key: None,
             size_bytes: 1000,
             jobs: 2,
             rounds,

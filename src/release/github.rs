@@ -23,7 +23,7 @@ pub async fn tags(web: &Web, project: &str) -> Result<Vec<String>> {
         let response = web
             .send(|client| token.iter().fold(client.get(url.clone()), |request, token| request.bearer_auth(token)))
             .await?;
-        let (next, page) = (next_page(&response)?, response.error_for_status()?.json::<Vec<Listed>>().await?);
+        let (next, page) = (next_page(&url, &response)?, response.error_for_status()?.json::<Vec<Listed>>().await?);
         tags.extend(
             page.into_iter().filter(|release| !release.draft && !release.prerelease).map(|release| release.tag_name),
         );

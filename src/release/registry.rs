@@ -61,7 +61,7 @@ impl<'a> Repository<'a> {
         let (mut url, mut tags) = (self.api.join("tags/list?n=1000")?, Vec::new());
         for _ in 0..MOST_PAGES {
             let response = self.ask(Method::GET, &url).await?.error_for_status()?;
-            let next = next_page(&response)?;
+            let next = next_page(&url, &response)?;
             tags.extend(response.json::<Tags>().await?.tags.into_iter().flatten());
             match next {
                 Some(next) => url = next,

@@ -59,11 +59,11 @@ fn wait_asked_for(response: &Response) -> Option<u64> {
 }
 
 /// It gets the same token, so it must be on the same server.
-pub fn next_page(response: &Response) -> Result<Option<Url>> {
+pub fn next_page(asked: &Url, response: &Response) -> Result<Option<Url>> {
     let mut links = header(response, LINK.as_str()).into_iter().flat_map(|links| links.split(','));
     let Some(link) = links.find(|link| link.contains("rel=\"next\"")) else { return Ok(None) };
     let url =
         response.url().join(link.split(['<', '>']).nth(1).context("the link to the next page has no address")?)?;
-    ensure!(url.origin() == response.url().origin(), "the next page is on another server");
+    ensure!(url.origin() == asked.origin(), "the next page is on another server");
     Ok(Some(url))
 }

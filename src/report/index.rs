@@ -13,7 +13,7 @@ use super::html::{page, value};
 use super::markdown::escape;
 use super::{Table, UNKNOWN, case, case_name, notes, seconds, tables};
 use crate::analysis::groups;
-use crate::artifact::{Artifact, Cell, Client};
+use crate::artifact::{Artifact, Case, Cell, Client};
 
 const IN_A_LINK: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 const APART: &str =
@@ -47,6 +47,12 @@ impl Entry {
         self.started_at().strftime("%F %T").to_string()
     }
 
+    /// Times for different amounts of work do not belong in one row, or on one axis.
+    fn work(&self, case: &Case) -> String {
+        let leg = self.artifact.legs.iter().find(|leg| leg.scenario == case.scenario);
+        format!("{}, {}", case_name(case), super::bytes(leg.map(|leg| leg.payload_bytes as f64)))
+    }
+
     fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.artifact.summary.iter().filter(|cell| cell.client.is_some())
     }
@@ -58,7 +64,7 @@ pub fn table(entries: &[Entry]) -> Table {
     for (column, entry) in entries.iter().enumerate() {
         for cell in entry.cells() {
             let row = rows
-                .entry([case_name(&cell.case), cell.client_id()])
+                .entry([entry.work(&cell.case), cell.client_id()])
                 .or_insert_with(|| vec![UNKNOWN.to_owned(); entries.len()]);
             row[column] = format!("{} ({})", seconds(cell.median_elapsed_s), tables::passed(cell));
         }
@@ -72,7 +78,13 @@ fn version(client: &Client) -> String {
 }
 
 fn description(artifact: &Artifact) -> String {
-    let versions: Vec<_> = artifact.clients.iter().map(version).collect();
+    let build = |client: &Client| {
+        let (image, program) = (client.source.image.as_ref(), client.source.program.as_ref());
+        let hash =
+            program.map(|program| program.sha256.as_str()).or(image.and_then(|image| image.exact().rsplit(':').next()));
+        version(client) + &hash.map(|hash| format!(" ({hash:.12})")).unwrap_or_default()
+    };
+    let versions: Vec<_> = artifact.clients.iter().map(build).collect();
     let cut_short = artifact.finished_at.is_none().then(|| "did not reach its end".to_owned());
     let parts = notes::setting(artifact).into_iter().skip(1).chain([versions.join(", ")]).chain(cut_short);
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
@@ -96,10 +108,8 @@ pub fn html(entries: &[Entry]) -> Result<String> {
                 let (id, Some(client)) = (legs[0].client_id(), artifact.client_index(legs[0])) else { continue };
                 let cell = entry.cells().find(|cell| cell.case == group.case && cell.client_id() == id);
                 let name = format!("{} · {}", version(&artifact.clients[client]), entry.name());
-                // Times for different amounts of work do not belong on one axis.
-                let title = format!("{}, {}", case_name(&group.case), super::bytes(Some(legs[0].payload_bytes as f64)));
                 plots
-                    .entry(title)
+                    .entry(entry.work(&group.case))
                     .or_default()
                     .push((ids.get_index_of(&id), case::dots(name, palette.class(&id), legs, cell)));
             }

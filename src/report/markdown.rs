@@ -4,7 +4,7 @@ use super::{Table, notes, tables};
 use crate::artifact::Artifact;
 use crate::progress::printable;
 
-/// So that no text makes a link, an image, a table cell or markup.
+/// So that no text makes a disguised link, an image, a table cell or markup.
 pub(super) fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in printable(text).chars() {

@@ -88,6 +88,9 @@ pub fn conditions(leg: &Leg) -> Option<String> {
 pub fn verdict(gate: &Gate) -> Option<String> {
     match (&gate.reason, gate.more_rounds) {
         (Some(reason), _) => Some(reason.clone()),
+        (None, None) if gate.checks.iter().all(|check| check.rounds < 3) => {
+            Some("There are too few rounds even to tell how many it would take.".to_owned())
+        }
         (None, Some(more)) => {
             Some(format!("It would take about {more} more rounds; raise --time-budget, or --rounds."))
         }

@@ -89,8 +89,12 @@ impl Member {
 
 async fn find_again(runtime: &dyn Runtime, entrant: &Entrant, former: &Source, may_differ: bool) -> Result<Supply> {
     let is_by_image = entrant.choice.is_none() && former.origin != Some(Origin::BuiltIn);
+    if let Some(flaw) = former.image.as_ref().and_then(Image::flaw) {
+        bail!("{} cannot run again: {flaw}", entrant.id());
+    }
     let found = match former.image.as_ref().filter(|_| is_by_image) {
         Some(image) => match runtime.provide_image(image.exact()).await {
+            Ok(supply) if !image.fits_its_reference() => return Ok(supply),
             Ok(mut supply) => {
                 let id = supply.source.image.map(|found| found.id).unwrap_or_default();
                 supply.source = Source { image: Some(Image { id, ..image.clone() }), ..former.clone() };

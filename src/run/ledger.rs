@@ -86,8 +86,13 @@ impl Ledger {
     }
 
     pub fn calibrated(&mut self, calibration: Option<Calibration>) -> Result<()> {
-        if self.share.is_some() {
+        if let Some(share) = &self.share {
             swarm::report(&NodeReport::Ready(self.artifact.host.clone().into(), calibration.clone()))?;
+            // Only the node knows of a fixture that it could not build.
+            for &index in share.iter().filter(|&&index| self.artifact.legs[index].status == Status::Error) {
+                let leg = self.artifact.legs[index].clone();
+                swarm::report(&NodeReport::Leg(FinishedLeg { index, leg, version: None, config: None }.into()))?;
+            }
         }
         *self.artifact.breaks.last_mut().map_or(&mut self.artifact.calibration, |last| &mut last.calibration) =
             calibration;

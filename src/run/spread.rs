@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::field::Member;
 use super::ledger::{Cast, Ledger};
 use crate::artifact::{Artifact, Calibration, FinishedLeg, Host, Node, Origin, Status};
 use crate::plan::{PlannedLeg, Subject};
@@ -64,8 +65,10 @@ pub async fn spread(
 ) -> Result<bool> {
     let swarm = Swarm::join(args).await?;
     let shares = divide(&ledger.plan, swarm.node_count());
+    // Not the stored ones, from which paths of this machine have been taken out.
+    let clients = cast.field.members.iter().map(Member::record).collect();
     let mut artifact =
-        Artifact { legs: Vec::new(), summary: Vec::new(), comparisons: Vec::new(), ..ledger.artifact.clone() };
+        Artifact { clients, legs: Vec::new(), summary: Vec::new(), comparisons: Vec::new(), ..ledger.artifact.clone() };
     let sources = artifact
         .clients
         .iter_mut()

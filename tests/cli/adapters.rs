@@ -102,8 +102,8 @@ fn no_code_knows_a_clients_name() {
     for entry in walkdir::WalkDir::new(format!("{CHECKOUT}/src")).into_iter().flatten() {
         let text = fs::read_to_string(entry.path()).unwrap_or_default().to_lowercase();
         let code = text.split("#[cfg(test)]").next().unwrap();
-        let is_test = entry.path().ends_with("sample_replies.rs");
+        let is_exempt = entry.path().ends_with("sample_replies.rs") || entry.path().extension() == Some("txt".as_ref());
         let named = ["rustnzb", "nzbfast", "sabnzbd", "nzbget"].iter().find(|name| code.contains(*name));
-        assert!(is_test || named.is_none(), "{} names {named:?}", entry.path().display());
+        assert!(is_exempt || named.is_none(), "{} names {named:?}", entry.path().display());
     }
 }

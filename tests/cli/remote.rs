@@ -161,3 +161,18 @@ fn a_slow_link_shows_in_the_uncertainty() {
     // The link alone accounts for a round trip for the submit, and half of one for the last answer.
     assert!(leg.status == Status::Passed && leg.clock_uncertainty_s > Some(0.12), "{:?}", leg.clock_uncertainty_s);
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_cut_link_loses_no_leg_blames_no_client_and_the_next_run_clears_up() {
+    let (bench, proxy) = (Bench::docker(), Proxy::start(Duration::ZERO));
+    bench.write("slow.toml", "format_version = 1\nrate = '40%'\nfiles = [{ name = 'a', size = '100%' }]");
+    let flags = "run --size 8MiB --rounds 2 --clients reference --scenarios ./slow.toml";
+    let mut run = Bench::spawn(bench.command(flags).env("DOCKER_HOST", &proxy.host));
+    run.await_line("round 2");
+    run.await_line("submit");
+    proxy.cut();
+    run.finish().exits(1);
+    assert_eq!(bench.statuses(), [Status::Passed, Status::Error]);
+    bench.call("clean").exits(0);
+}

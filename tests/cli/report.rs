@@ -18,7 +18,7 @@ fn rendering_again_gives_the_same_page() {
     bench.call(&format!("report {artifact} --output again.html")).exits(0);
     let text = fs::read_to_string(&page).unwrap();
     assert_eq!(text, fs::read_to_string(bench.path("again.html")).unwrap());
-    assert!(text.contains("1/1") && text.contains("0/1") && text.contains("&lt;script&gt;"));
+    assert!(text.contains("1&#x2f;1") && text.contains("0&#x2f;1") && text.contains("&lt;script&gt;"));
     assert!(!text.contains("<script") && !text.contains('\u{1b}'));
 
     bench.call(&format!("report {artifact} --output {artifact}")).exits(2).says("would replace the artifact");

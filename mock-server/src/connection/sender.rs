@@ -4,8 +4,8 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use futures_util::TryStreamExt;
-use tokio::io::AsyncWriteExt;
+use futures_util::{FutureExt, TryStreamExt};
+use tokio::io::{AsyncWriteExt, Interest};
 use tokio::time::timeout;
 use tokio_util::codec::FramedRead;
 
@@ -19,6 +19,7 @@ use crate::wire::{Transfer, Wire, bare};
 
 /// Neither a TLS record, nor a status line, nor valid yEnc.
 const GARBAGE: &[u8] = &[0; 64];
+const LIFE_CHECK: Duration = Duration::from_millis(100);
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 pub struct Sender<'a> {
@@ -59,7 +60,7 @@ impl<'a> Sender<'a> {
     }
 
     pub async fn deliver(&mut self, transfer: &mut Transfer<'_>, effect: &Effect) -> io::Result<()> {
-        self.rest(effect.delay).await;
+        self.rest(effect.delay).await?;
         let (size, own) =
             (transfer.size(), self.mock.provider.connection_bandwidth.into_iter().chain(effect.speed).min());
         match effect.acting.as_deref().and_then(|rule| Some((rule.action?, rule))) {
@@ -68,7 +69,7 @@ impl<'a> Sender<'a> {
                 self.send(transfer, rule.offset(size), own).await?;
                 match (action, rule.pause) {
                     (Action::Garble, _) => bare(self.wire()).write_all(GARBAGE).await?,
-                    (Action::Stall, Some(pause)) => self.rest(pause.0).await,
+                    (Action::Stall, Some(pause)) => self.rest(pause.0).await?,
                     (Action::Stall, None) => {
                         tokio::io::copy(bare(self.wire()), &mut tokio::io::sink()).await?;
                         return hang_up();
@@ -89,11 +90,22 @@ impl<'a> Sender<'a> {
         timeout(CLOSING_TIME, tokio::io::copy(socket, &mut tokio::io::sink())).await?.map(drop)
     }
 
-    async fn rest(&mut self, time: Duration) {
-        if !time.is_zero() {
-            self.mock.timer.sleep_until(Instant::now() + time).await;
-            self.pace.rested(time);
+    /// A client that gives up during a long rest must not go on counting as connected.
+    async fn rest(&mut self, time: Duration) -> io::Result<()> {
+        if time.is_zero() {
+            return Ok(());
         }
+        let until = Instant::now() + time;
+        while until.saturating_duration_since(Instant::now()) > LIFE_CHECK {
+            self.mock.timer.sleep_until(Instant::now() + LIFE_CHECK).await;
+            let state = bare(self.wire()).writer().as_ref().ready(Interest::READABLE).now_or_never();
+            if state.transpose()?.is_some_and(|state| state.is_read_closed()) {
+                return hang_up();
+            }
+        }
+        self.mock.timer.sleep_until(until).await;
+        self.pace.rested(time);
+        Ok(())
     }
 
     async fn send(&mut self, transfer: &mut Transfer<'_>, goal: u64, own: Option<Speed>) -> io::Result<()> {
@@ -107,6 +119,7 @@ impl<'a> Sender<'a> {
             timer.sleep_until(start).await;
             if let Some(line) = line {
                 let through = line.lock().expect("booking does not panic").book(start, bytes);
+                self.pace.booked(through);
                 timer.sleep_until(through).await;
             }
             transfer.advance(self.wire(), transfer.sent() + bytes).await?;

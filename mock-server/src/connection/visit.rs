@@ -45,6 +45,10 @@ impl<'a> Visit<'a> {
     pub fn meet(&mut self, event: Event, place: Option<Place>) -> Effect {
         let mut recorder = self.mock.recorder();
         let occasion = self.occasion(&mut recorder, event, place);
+        if event == Event::Stat {
+            let done = recorder.share_delivered();
+            recorder.schedule.advance(self.mock.now(), done);
+        }
         let effect = recorder.schedule.decide(occasion, self.mock.now());
         let is_entering = matches!(event, Event::Connect | Event::Greeting | Event::Login);
         let is_turned_away = effect.acting.as_ref().is_some_and(|rule| match rule.action {

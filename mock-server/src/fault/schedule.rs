@@ -57,7 +57,8 @@ impl Schedule {
         for (number, rule) in rules.iter().enumerate() {
             let digest = Sha256::digest(format!("fault {number} of {seed}"));
             let key = u64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"));
-            let is_selective = rule.is_about_articles() && (rule.pick.is_some() || rule.files.is_some());
+            let is_selective = rule.is_about_articles()
+                && (rule.pick.is_some() || rule.files.is_some() || rule.action == Some(Action::WrongArticle));
             // Rules pick different articles, or the first would hide the second.
             let rivals = armed.iter().filter(|other| other.rule.pick.is_some() && other.rule.server == rule.server);
             let taken: Vec<_> = rivals.flat_map(|other| other.articles.as_deref()).collect();
@@ -125,7 +126,15 @@ impl Schedule {
             attempt: 0,
             article: Some(article),
         };
-        self.0.iter().any(|armed| armed.rule.action.is_some() && armed.strikes(occasion, now))
+        let turns_all_away = |armed: &Armed| {
+            armed.rule.pick.is_none()
+                && [Event::Connect, Event::Greeting, Event::Login]
+                    .iter()
+                    .any(|&event| armed.strikes(Occasion { event, ..occasion }, now))
+        };
+        // A stall that ends still gives the article.
+        let mut harmful = self.0.iter().filter(|armed| armed.rule.action.is_some() && armed.rule.pause.is_none());
+        harmful.any(|armed| armed.strikes(occasion, now) || turns_all_away(armed))
     }
 
     pub fn records(&self) -> Vec<FaultRecord> {
@@ -137,8 +146,8 @@ impl Armed {
     fn strikes(&self, occasion: Occasion, now: f64) -> bool {
         let Self { rule, .. } = self;
         let within = |span: &Option<Span>, number| span.as_ref().is_none_or(|span| span.0.contains(&number));
-        // What BODY cannot find, STAT cannot either.
-        let implied = occasion.event == Event::Stat && rule.action == Some(Action::Missing);
+        // What BODY can never find, STAT cannot either.
+        let implied = occasion.event == Event::Stat && rule.action == Some(Action::Missing) && rule.attempt.is_none();
         (implied || rule.on.contains(&occasion.event))
             && rule.server == occasion.server
             && within(&rule.attempt, occasion.attempt)
@@ -165,6 +174,8 @@ fn choose(rule: &Rule, key: u64, catalog: &Catalog, taken: &[&[bool]]) -> Vec<bo
     let pattern = WildMatch::new(rule.files.as_deref().unwrap_or("*"));
     let mut candidates: Vec<(f64, usize)> = (catalog.places())
         .filter(|place| pattern.matches(catalog.files()[place.file].name()))
+        // A file of one article has no other to send.
+        .filter(|place| rule.action != Some(Action::WrongArticle) || catalog.files()[place.file].parts() > 1)
         .map(|place| {
             (noise::fraction(key ^ catalog.files()[place.file].key(), place.part.into()), catalog.index(place))
         })

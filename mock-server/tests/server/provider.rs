@@ -111,6 +111,6 @@ fn the_connection_limit_holds_until_a_slot_is_free() {
 #[test]
 fn the_bundled_profiles_load() {
     let far = Profile::bundled().unwrap().into_iter().find(|profile| profile.name == "far").unwrap().provider;
-    assert_eq!((far.tls, far.round_trip.0.as_millis(), far.line_rate(8)), (true, 120, Some(125_000_000)));
-    assert_eq!(Profile::find("limited").unwrap().provider.line_rate(8), Some(75_000_000));
+    assert_eq!((far.tls, far.round_trip.0.as_millis(), far.line_rate(8, 1)), (true, 120, Some(125_000_000)));
+    assert_eq!(Profile::find("limited").unwrap().provider.line_rate(8, 1), Some(75_000_000));
 }

@@ -8,7 +8,9 @@ use crate::plan::balance_note;
 pub fn obstacles(artifact: &Artifact) -> Vec<String> {
     let mut found = Vec::new();
     let mut note = |applies: bool, text: &str| found.extend(applies.then(|| text.to_owned()));
-    note(artifact.self_test, "it is a self-test: no client was measured");
+    let origins: Vec<_> = artifact.clients.iter().filter_map(|client| client.source.origin).collect();
+    let is_built_in = !origins.is_empty() && origins.iter().all(|&origin| origin == Origin::BuiltIn);
+    note(artifact.self_test || is_built_in, "it is a self-test: no client was measured");
     note(artifact.finished_at.is_none(), "the run did not reach its end; finish it with run --resume");
     note(!artifact.breaks.is_empty(), "the run was interrupted and resumed, so its legs are from different sittings");
     note(
@@ -58,6 +60,14 @@ fn of_client(client: &Client) -> Vec<String> {
         (_, Some(Origin::BuiltIn)) => None,
         _ if digest.is_none() => {
             Some(format!("a reader cannot pull {id} by digest; push an image of it, and give that with --image"))
+        }
+        _ if client
+            .source
+            .image
+            .as_ref()
+            .is_some_and(|image| image.flaw().is_some() || !image.fits_its_reference()) =>
+        {
+            Some(format!("{id}'s digest is not one of the image that it names"))
         }
         _ => is_private.then(|| format!("{id} came from a registry that a reader cannot reach")),
     };

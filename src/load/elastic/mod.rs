@@ -40,7 +40,8 @@ pub struct Workload {
     series: Vec<Series>,
     /// The merged `run` objects.
     run: serde_json::Map<String, serde_json::Value>,
-    seed: u64,
+    /// For the workers. Agents differ in it, and share the pools of values, which are made first.
+    pub seed: u64,
     pub files: Vec<String>,
     pub warnings: Vec<String>,
 }

@@ -12,13 +12,15 @@ use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::logbook::Reader;
 use super::{Mission, News, Swarm};
 use crate::progress::printable;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A Swarm that has lost its leader does not answer until it has another.
+const ELECTION_TIME: Duration = Duration::from_secs(30);
 /// An image may have to be pulled first.
 const START_LIMIT: Duration = Duration::from_secs(600);
 /// For the log of a task that has ended.
@@ -62,8 +64,13 @@ impl Swarm {
             lost.map_or(Ok(()), |why| hear.borrow_mut()(News::Lost { slot, why: printable(&why) }).map(drop))
         });
         let poll = async {
+            let mut answered = Instant::now();
             loop {
-                sender.send_replace(self.docker.tasks_of(service).await?);
+                match self.docker.tasks_of(service).await {
+                    Ok(tasks) => (_, answered) = (sender.send_replace(tasks), Instant::now()),
+                    Err(error) if answered.elapsed() > ELECTION_TIME => return Err(error),
+                    Err(_) => {}
+                }
                 sleep(POLL_INTERVAL).await;
             }
         };
