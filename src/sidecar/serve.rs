@@ -26,6 +26,8 @@ const SCAN_INTERVAL: Duration = Duration::from_millis(1);
 const SCAN_REST: u32 = 100;
 /// A scan that is this quick is not worth a rest of its own.
 const FREE_SCAN: Duration = Duration::from_micros(100);
+/// A scan of few files is slow only when the caches are cold, and the clock must not wait for that.
+const REST_PER_FILE: Duration = Duration::from_micros(500);
 
 struct Sidecar {
     epoch: Instant,
@@ -134,6 +136,7 @@ impl Sidecar {
 
     /// When the sizes were last seen to be missing, if ever, and when they were seen.
     async fn await_sizes(&self, folder: PathBuf, sizes: Vec<u64>, age: Duration) -> Result<(Option<f64>, f64)> {
+        let longest_rest = REST_PER_FILE * sizes.len() as u32;
         let (wanted, mut missing_at, asked) = (Arc::new((folder, sizes)), None, Instant::now());
         loop {
             let (started_at, wanted) = (self.now(), wanted.clone());
@@ -143,7 +146,7 @@ impl Sidecar {
             }
             missing_at = Some(started_at);
             // No leg is timed more finely than a five-hundredth of its length.
-            sleep(SCAN_INTERVAL.max(rest).max((age + asked.elapsed()) / 500)).await;
+            sleep(SCAN_INTERVAL.max(rest.min(longest_rest)).max((age + asked.elapsed()) / 500)).await;
         }
     }
 }

@@ -59,7 +59,11 @@ fn a_sound_artifact_is_fit_to_publish() {
         .call(&format!("{SMALL} --clients reference --publish --rounds 1 --warmup 0"))
         .exits(0)
         .says("it is a self-test");
+    let hide = |file: &mut Value| file["self_test"] = json!(false);
+    bench.call(&format!("audit {}", bench.tamper(hide))).exits(3).says("it is a self-test");
     let mend = |file: &mut Value| {
+        let image = json!({"reference": "a/b:1", "id": "", "digest": format!("a/b@sha256:{}", "0".repeat(64))});
+        (file["clients"][0]["origin"], file["clients"][0]["image"]) = (json!("chosen_image"), image);
         (file["self_test"], file["legs"][0]["flags"], file["summary"][0]["doubted"]) =
             (json!(false), json!([]), json!(0));
         (file["harness"]["git_revision"], file["harness"]["git_modified"], file["host"]["on_battery"]) =

@@ -38,7 +38,7 @@ fn in_containers_too() {
 #[test]
 fn too_few_rounds_are_inconclusive_and_a_failing_candidate_is_a_regression() {
     let bench = Bench::native();
-    gate(&bench, "--rounds 2").exits(3).says("about 2 more rounds");
+    gate(&bench, "--rounds 2").exits(3).says("too few rounds even to tell");
 
     bench.misbehaving("flipped-byte");
     let (sound, faulty) = (PROGRAM, misbehaving_client());

@@ -112,10 +112,13 @@ fn in_docker_it_takes_the_very_images_and_so_does_the_compose_file() {
         (image.id.clone(), first.source.origin, first.deviations)
     );
 
-    let gone = bench.tamper(|file| {
-        file["clients"][0]["image"] = json!({"reference": "x", "id": "sha256:00", "digest": "127.0.0.1:1/x@sha256:00"})
-    });
-    bench.call(&format!("replay {gone}")).exits(1).says("cannot run from what it did");
+    for (hash, words) in
+        [("0".repeat(64), "cannot run from what it did"), ("latest".to_owned(), "not named by a digest")]
+    {
+        let image = json!({"reference": "x", "id": "sha256:00", "digest": format!("127.0.0.1:1/x@sha256:{hash}")});
+        let gone = bench.tamper(|file| file["clients"][0]["image"] = image.clone());
+        bench.call(&format!("replay {gone}")).exits(1).says(words);
+    }
 
     let project =
         crate::compose::Project::with("compose-2", "", &file.with_extension("compose.yaml").display().to_string());

@@ -22,7 +22,7 @@ fn rendering_again_gives_the_same_page() {
     assert!(!text.contains("<script") && !text.contains('\u{1b}'));
 
     bench.call(&format!("report {artifact} --output {artifact}")).exits(2).says("would replace the artifact");
-    bench.call(&format!("report {}", page.display())).exits(2).says("not an nntp-bench artifact");
+    bench.call(&format!("report {} --output other.html", page.display())).exits(2).says("not an nntp-bench artifact");
     bench.edit(&artifact, "\"format_version\": 1", "\"format_version\": 99");
     bench.call(&format!("report {artifact}")).exits(2).says("upgrade nntp-bench");
 }

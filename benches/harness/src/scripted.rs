@@ -13,7 +13,7 @@ use nntp_bench::reference::{Job, serve};
 use nntp_mock::system::process_cpu;
 use procfs::process::Process;
 
-use crate::bench::{Bench, median, output, percentile, row};
+use crate::bench::{Bench, median, output, percentile, remark, row};
 
 const TAILS_MS: [u64; 8] = [0, 7, 40, 170, 500, 1100, 2300, 5000];
 const HELD_BYTES: usize = 256 << 20;
@@ -100,6 +100,9 @@ pub fn clock(bench: &Bench) -> Result<()> {
         errors.len()
     );
     row("Clock error, with tails of 0 to 5 s", measured, "5 ms or 0.5%", share <= 1.0);
+    for (leg, (error_s, ..)) in artifact.legs.iter().zip(&errors).filter(|(_, error)| error.1 > 1.0) {
+        remark(&format!("Over it: {}", leg.client_id()), format!("{:.1} ms", 1e3 * error_s));
+    }
     Ok(())
 }
 
