@@ -25,6 +25,8 @@ use sender::{Sender, hang_up};
 use visit::Visit;
 
 const TOO_MANY: &str = "502 Too many connections";
+/// Each write to the socket has a fixed cost, and the default of 64 KiB makes many.
+const TLS_BUFFER: usize = 256 << 10;
 
 pub async fn attend(mock: Arc<Mock>, server: Role, socket: TcpStream) {
     let mut visit = Visit::begin(&mock, server);
@@ -68,7 +70,7 @@ async fn open<'a>(mock: &'a Mock, visit: &mut Visit<'a>, socket: TcpStream) -> i
     };
     let acceptor = if effect.action() == Some(Action::WrongName) { &acceptors.misnamed } else { &acceptors.right };
     let Either::Left(socket) = sender.into_wire() else { unreachable!("it was made plain") };
-    let tls = acceptor.accept(socket).await?;
+    let tls = acceptor.accept_with(socket, |tls| tls.set_buffer_limit(Some(TLS_BUFFER))).await?;
     if let Some((version, suite)) = tls.get_ref().1.protocol_version().zip(tls.get_ref().1.negotiated_cipher_suite()) {
         let (agreed, seen) = (format!("{version:?} {:?}", suite.suite()), &mut mock.recorder().timeline.tls);
         if !seen.contains(&agreed) {
