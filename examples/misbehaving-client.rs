@@ -53,6 +53,27 @@ fn misbehave(fault: &str, job: &mut Job) -> Result<()> {
             sleep(started.elapsed() * percent as u32 / 100);
             job.publish()
         }
+        "odd-files" => {
+            job.download()?;
+            let (sound, folder) = (only_file(&job.incomplete_folder())?, job.complete_folder());
+            fs::create_dir_all(&folder)?;
+            std::os::unix::fs::symlink(&sound, folder.join("link"))?;
+            std::os::unix::fs::symlink("/dev/zero", folder.join("endless"))?;
+            rustix::fs::mkfifoat(rustix::fs::CWD, folder.join("pipe"), 0o600.into())?;
+            File::create(folder.join("vast"))?.set_len(1 << 40)?;
+            Ok(File::create(folder.join("hole"))?.set_len(fs::metadata(sound)?.len())?)
+        }
+        "babbler" => {
+            let text = "x".repeat(1 << 20);
+            (0..64).for_each(|_| print!("{text}"));
+            spawn(move || {
+                loop {
+                    print!("{text}");
+                    sleep(Duration::from_millis(10));
+                }
+            });
+            job.run()
+        }
         "cores" => {
             println!("{}", fs::read_to_string("/proc/self/status")?);
             job.run()

@@ -1,13 +1,13 @@
 //! The filesystem that holds a folder.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use procfs::process::Process;
-use rustix::fs::{major, minor, statvfs, syncfs};
+use rustix::fs::{Mode, OFlags, major, minor, statvfs, syncfs};
 
 use crate::artifact::{DiskRates, Storage};
 
@@ -43,7 +43,8 @@ pub fn disk_rates(folder: &Path) -> io::Result<DiskRates> {
 
 /// Returns once everything written to the filesystem is on its disk.
 pub fn sync(folder: &Path) -> io::Result<()> {
-    Ok(syncfs(File::open(folder)?)?)
+    // A client may have put a pipe in its place, which would never open.
+    Ok(syncfs(rustix::fs::open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?)?)
 }
 
 pub fn describe_storage(folder: &Path) -> io::Result<Storage> {

@@ -26,5 +26,6 @@ mod report;
 mod scenarios;
 mod search;
 mod servers;
+mod survive;
 mod swarm;
 mod watch;

@@ -86,3 +86,12 @@ fn a_browser_shows_it_at_any_width_with_no_error_and_no_request() {
     }
     assert!(show("index.html").contains("=1+1|<img src="));
 }
+
+/// What this release stores must open in every later one, so the sample is never made anew to suit a change.
+#[test]
+fn the_stored_sample_opens_with_its_adapters_scenario_and_profiles() {
+    let (bench, sample) = (Bench::native(), format!("{CHECKOUT}/results/sample.json"));
+    bench.call(&format!("audit {sample}")).exits(3).says("Consistent");
+    bench.call(&format!("report {sample} --output again.html")).exits(0);
+    bench.call(&format!("replay {sample} --dry-run")).exits(0).says("32 legs");
+}
