@@ -48,10 +48,12 @@ fn speed(leg: &Leg) -> Vec<(f64, f64)> {
     let Some(server) = leg.server.as_ref().map(|server| &server.timeline) else { return Vec::new() };
     let (first_s, last_s, all) =
         (server.first_request_s.unwrap_or(0.0), server.last_byte_s.unwrap_or(0.0), server.bytes_sent as f64 / MIB);
+    // Bytes count when their article ends, so a short last step would show a spike that never was.
+    let edge_s = ((last_s - first_s) / 10.0).clamp(0.02, 0.25);
     let between = thinned(leg).map(|sample| (sample.gauges.served_at_s, sample.gauges.served_bytes as f64 / MIB));
     let totals = [(0.0, 0.0), (first_s, 0.0)]
         .into_iter()
-        .chain(between.filter(|(at_s, _)| (first_s + 0.02..last_s - 0.02).contains(at_s)));
+        .chain(between.filter(|(at_s, _)| (first_s + edge_s..last_s - edge_s).contains(at_s)));
     rates(totals.chain([(last_s, all)]).chain(leg.elapsed_s.map(|end_s| (end_s, all))).collect())
 }
 
