@@ -19,7 +19,8 @@ pub struct PlannedLeg {
     pub round: u32,
     pub warmup: bool,
     pub position: usize,
-    /// Keeps a client's idle tick from being locked to its boot.
+    /// Keeps a client's idle tick from being locked to its boot. Legs that are compared share it, or
+    /// its luck would count as a difference between them.
     pub start_delay: Duration,
 }
 
@@ -49,12 +50,13 @@ pub fn legs(arguments: &Arguments, present: &[bool], services: usize) -> Vec<Pla
             for (profile, &connections) in
                 profiles.flat_map(|profile| arguments.connections.iter().map(move |count| (profile, count)))
             {
+                let start_delay = Duration::from_millis(random.random_range(0..1000));
                 legs.extend(clients.iter().zip(1..).map(|(&client, position)| PlannedLeg {
                     subject: Subject::Download { client, scenario, profile, connections },
                     round,
                     warmup,
                     position,
-                    start_delay: Duration::from_millis(random.random_range(0..1000)),
+                    start_delay,
                 }));
             }
         }
