@@ -153,8 +153,7 @@ fn one_run_has_a_download_and_both_load_scenarios() {
     assert!(
         loads.iter().all(|load| load.counts.errors() == 0 && load.counts.succeeded > 0) && loads[2].documents.is_some()
     );
-    assert_eq!(
-        fs::read_to_string(bench.artifact_path().with_extension("html")).unwrap().matches("<figure>").count(),
-        6
-    );
+    let page = fs::read_to_string(bench.artifact_path().with_extension("html")).unwrap();
+    let load_section = page.split("<h2").find(|section| section.starts_with(">Load</h2>")).unwrap();
+    assert_eq!(load_section.matches("<figure>").count(), 6);
 }
