@@ -1,10 +1,10 @@
 //! The reference downloader with a fault that real clients do not show on demand, for the tests.
 //! Its adapter passes the fault's name in `FAULT`.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::hint::black_box;
 use std::net::TcpStream;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
@@ -63,6 +63,14 @@ fn misbehave(fault: &str, job: &mut Job) -> Result<()> {
             File::create(folder.join("vast"))?.set_len(1 << 40)?;
             Ok(File::create(folder.join("hole"))?.set_len(fs::metadata(sound)?.len())?)
         }
+        "locked" => {
+            job.run()?;
+            let folder = job.complete_folder();
+            fs::set_permissions(only_file(&folder)?, Permissions::from_mode(0o000))?;
+            fs::create_dir_all(folder.join("shut/inner"))?;
+            Ok(fs::set_permissions(folder.join("shut"), Permissions::from_mode(0o000))?)
+        }
+        "wordy" => bail!("why ".repeat(2 << 20)),
         "babbler" => {
             let text = "x".repeat(1 << 20);
             (0..64).for_each(|_| print!("{text}"));

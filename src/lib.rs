@@ -3,6 +3,7 @@
 
 mod analysis;
 pub mod artifact;
+mod cache;
 mod cli;
 mod client;
 mod command;

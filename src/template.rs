@@ -12,6 +12,8 @@ use serde_json::Value as Json;
 
 use crate::input::did_you_mean;
 
+/// For one rendering, so that a loop without end is an error within a second or so.
+const MOST_STEPS: u64 = 10_000_000;
 const BUILT_IN: [&str; 3] = ["range", "dict", "namespace"];
 
 /// A template must not print a name that has no value.
@@ -24,6 +26,7 @@ pub fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     environment.set_undefined_behavior(undefined);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_debug(false);
+    environment.set_fuel(Some(MOST_STEPS));
     environment.add_filter("pairs", pairs);
     environment
 }
@@ -208,5 +211,16 @@ impl Expression {
 
     pub fn list(&self, variables: &Value) -> Result<Vec<Value>> {
         Ok(self.required(variables)?.try_iter()?.collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loop_without_end_is_an_error() {
+        let endless = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}";
+        assert!(render("endless", endless, &Value::UNDEFINED).unwrap_err().to_string().contains("fuel"));
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::post::{MessageId, PostedFile};
+use crate::message_id::MessageId;
+use crate::post::PostedFile;
 
 pub struct Catalog {
     files: Vec<PostedFile>,
@@ -50,9 +51,11 @@ impl Catalog {
         places.filter_map(|place| self.if_present(place))
     }
 
+    /// Of an article that an NZB lists, even if the server has lost it.
     pub fn by_id(&self, id: &str) -> Option<Place> {
         let MessageId { key, part } = MessageId::parse(id)?;
-        self.if_present(Place { file: *self.by_key.get(&key)?, part })
+        let file = *self.by_key.get(&key)?;
+        (1..=self.files[file].parts()).contains(&part).then_some(Place { file, part })
     }
 
     pub fn by_number(&self, number: u64) -> Option<Place> {
@@ -61,7 +64,7 @@ impl Catalog {
         self.if_present(Place { file, part })
     }
 
-    fn if_present(&self, place: Place) -> Option<Place> {
+    pub fn if_present(&self, place: Place) -> Option<Place> {
         let file = &self.files[place.file];
         let listed = (1..=file.parts()).contains(&place.part);
         (listed && !file.missing().contains(&place.part)).then_some(place)

@@ -16,6 +16,7 @@ mod distance;
 pub mod fault;
 #[doc(hidden)]
 pub mod input;
+mod message_id;
 mod noise;
 mod nzb;
 mod pool;
@@ -40,7 +41,7 @@ mod yenc;
 
 pub use article::write_payload;
 pub use background::TestServer;
-pub use noise::Noise;
+pub use noise::{Noise, derive_seed};
 pub use nzb::render_nzb;
 pub use pool::Pool;
 pub use post::{DEFAULT_ARTICLE_SIZE, Post, PostedFile};

@@ -4,9 +4,15 @@ use std::io::{self, Read};
 
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
+use sha2::{Digest, Sha256};
 
 /// SplitMix64's state grows by this for each word, which is what allows seeking.
 const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// A seed of its own for each purpose that `text` names.
+pub fn derive_seed(text: &str) -> u64 {
+    u64::from_le_bytes(*Sha256::digest(text).first_chunk().expect("a digest has 32 bytes"))
+}
 
 /// Fills `out` with the stream that `key` names, starting at `offset`.
 pub fn fill(key: u64, offset: u64, out: &mut [u8]) {

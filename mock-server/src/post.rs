@@ -1,4 +1,4 @@
-//! What is on the server: posts, their files, and the message ids of their articles.
+//! What is on the server: posts, and their files.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::message_id::MessageId;
 use crate::spool::Spooled;
 
 /// 750 KiB, a size that real posts commonly have.
@@ -22,7 +23,6 @@ pub(crate) const POSTER: &str = "nntp-bench <poster@nntp-bench.invalid>";
 /// Fixed, so that NZBs and headers are the same bytes every time.
 pub(crate) const POSTED_AT_UNIX: u64 = 1_767_225_600;
 pub(crate) const POSTED_AT: &str = "Thu, 01 Jan 2026 00:00:00 +0000";
-const ID_SUFFIX: &str = "@nntp-bench.invalid";
 
 /// The files of one NZB.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -136,44 +136,9 @@ impl PostedFile {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct MessageId {
-    pub key: u64,
-    pub part: u32,
-}
-
-impl MessageId {
-    /// Ids are compared octet by octet, so only our own spelling of one is accepted.
-    pub fn parse(text: &str) -> Option<Self> {
-        let (key, part) = text.strip_suffix(ID_SUFFIX)?.split_once('.')?;
-        let id = Self { key: u64::from_str_radix(key, 16).ok()?, part: part.parse().ok()? };
-        (id.to_string() == text).then_some(id)
-    }
-}
-
-impl fmt::Display for MessageId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{:016x}.{}{ID_SUFFIX}", self.key, self.part)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn an_id_has_exactly_one_spelling(key: u64, part: u32) {
-            let id = MessageId { key, part };
-            prop_assert_eq!(MessageId::parse(&id.to_string()), Some(id));
-            prop_assert_eq!(MessageId::parse(&id.to_string().replacen('.', ".0", 1)), None);
-            prop_assert_eq!(MessageId::parse(&format!("+{id}")), None);
-        }
-    }
 
     #[test]
     fn files_that_cannot_be_posted_are_refused() {

@@ -99,11 +99,15 @@ impl Recorder {
         u64::from(self.articles[article].requests[server as usize]) + 1
     }
 
-    pub fn asked(&mut self, catalog: &Catalog, request: Request, connection: u64, waiting: u64) {
-        let Request { server, place, asked_s } = request;
-        let requests = &mut self.articles[catalog.index(place)].requests[server as usize];
+    pub fn count_attempt(&mut self, server: Role, article: usize) {
+        let requests = &mut self.articles[article].requests[server as usize];
         self.timeline.repeated_requests += u64::from(*requests > 0);
         *requests = requests.saturating_add(1);
+    }
+
+    pub fn asked(&mut self, catalog: &Catalog, request: Request, connection: u64, waiting: u64) {
+        let Request { server, place, asked_s } = request;
+        self.count_attempt(server, catalog.index(place));
         self.answering += 1;
         self.files[place.file].first_request_s.get_or_insert(asked_s);
         self.timeline.first_request_s.get_or_insert(asked_s);

@@ -15,8 +15,8 @@ const HELP: &str = "100 Commands\r\nARTICLE, BODY, HEAD, STAT [message-id|number
 /// Text stands without its final CRLF.
 pub enum Reply {
     Text(String),
-    /// An article was asked for and not given.
-    Refusal(String),
+    /// An article was asked for and not given. With its place, if it is one that was lost.
+    Refusal(String, Option<Place>),
     Article {
         section: Section,
         number: u64,
@@ -62,7 +62,9 @@ impl<'a> Session<'a> {
             Command::Fetch(section, selector) => {
                 return match self.select(catalog, selector) {
                     Ok((number, place)) => Reply::Article { section, number, place },
-                    Err(refusal) => Reply::Refusal(refusal),
+                    Err((text, lost)) => {
+                        Reply::Refusal(text, lost.filter(|_| matches!(section, Section::Whole | Section::Body)))
+                    }
                 };
             }
             Command::Quit => return Reply::Farewell("205 Goodbye"),
@@ -100,16 +102,18 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn select(&mut self, catalog: &Catalog, selector: Selector) -> Result<(u64, Place), String> {
+    fn select(&mut self, catalog: &Catalog, selector: Selector) -> Result<(u64, Place), (String, Option<Place>)> {
         let (number, refusal) = match (selector, self.current_article) {
             (Selector::Id(id), _) => {
-                return catalog.by_id(&id).map(|place| (0, place)).ok_or_else(|| no_such_article(id));
+                let listed = catalog.by_id(&id);
+                let present = listed.and_then(|place| catalog.if_present(place));
+                return present.map(|place| (0, place)).ok_or_else(|| (no_such_article(id), listed));
             }
-            (_, None) => return Err("412 No newsgroup selected".into()),
+            (_, None) => return Err(("412 No newsgroup selected".into(), None)),
             (Selector::Number(number), _) => (number, "423 No article with that number"),
             (Selector::Current, Some(number)) => (number, "420 No current article"),
         };
-        let place = catalog.by_number(number).ok_or(refusal)?;
+        let place = catalog.by_number(number).ok_or_else(|| (refusal.into(), None))?;
         self.current_article = Some(number);
         Ok((number, place))
     }

@@ -86,6 +86,14 @@ impl Client {
     }
 }
 
+impl Origin {
+    /// Whether a run of clients from these measures none but the built-in one.
+    pub fn make_a_self_test(origins: impl Iterator<Item = Self>) -> bool {
+        let mut origins = origins.peekable();
+        origins.peek().is_some() && origins.all(|origin| origin == Self::BuiltIn)
+    }
+}
+
 impl Source {
     /// Whether it is the very same image, or else the very same program.
     pub fn is_same_as(&self, other: &Self) -> bool {
@@ -109,12 +117,12 @@ impl Image {
         self.digest.as_ref().unwrap_or(&self.id)
     }
 
-    /// Why a stored record cannot be what an engine said.
-    pub fn flaw(&self) -> Option<&'static str> {
+    /// A stored record may be anybody's, and need not be what an engine said.
+    pub fn is_named_by_a_hash(&self) -> bool {
         let (repository, hash) = self.exact().rsplit_once('@').unwrap_or(("", self.exact()));
         let is_a_hash =
             hash.strip_prefix("sha256:").is_some_and(|hash| hex::decode(hash).is_ok_and(|hash| hash.len() == 32));
-        (!is_a_hash || repository.is_empty() == self.digest.is_some()).then_some("its image is not named by a digest")
+        is_a_hash && repository.is_empty() == self.digest.is_none()
     }
 
     /// Whether the digest is of the repository that the reference names.

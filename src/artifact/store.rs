@@ -58,16 +58,13 @@ impl Store {
 
     /// Rewriting a large artifact after every leg would make a long run slow, so a leg waits in a
     /// journal until that has grown to a quarter of it. Returns whether the leg was put there.
-    pub fn put_aside(&self, leg: &FinishedLeg) -> Result<bool> {
+    pub fn put_aside(&self, leg: &FinishedLeg) -> bool {
         let (size, journal) = (|path: &Path| fs::metadata(path).map_or(0, |file| file.len()), journal_of(&self.path));
-        if size(&self.path) <= SMALL.max(4 * size(&journal)) {
-            return Ok(false);
-        }
-        let mut line = serde_json::to_vec(leg)?;
-        line.push(b'\n');
-        let append = |mut file: File| file.write_all(&line).and_then(|()| file.sync_data());
-        let appended = File::options().append(true).create(true).open(&journal).and_then(append);
-        appended.map(|()| true).with_context(|| format!("cannot write {}", journal.display()))
+        let append = || {
+            let mut file = File::options().append(true).create(true).open(&journal)?;
+            file.write_all(&[serde_json::to_vec(leg)?, b"\n".into()].concat()).and_then(|()| file.sync_data())
+        };
+        size(&self.path) > SMALL.max(4 * size(&journal)) && append().is_ok()
     }
 
     pub fn save(&self, artifact: &Artifact) -> Result<()> {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use clap::{ArgAction, Args, value_parser};
 
 use crate::input::time;
+use crate::load::Level;
 use crate::load::elastic::Access;
-use crate::load::http::{Level, Verb};
+use crate::load::http::Verb;
 use crate::load::{Threshold, Trust};
 use crate::runtime::swarm::SwarmArgs;
 use crate::scenario::Rate;

@@ -128,3 +128,38 @@ fn shown(bytes: &[u8]) -> String {
     let ellipsis = if bytes.len() > SHOWN_BYTES { "…" } else { "" };
     format!("{}{ellipsis}", String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN_BYTES)]))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    #[tokio::test]
+    async fn a_reply_without_end_or_sense_is_an_error() {
+        let (ok, deep) = ("HTTP/1.1 200 OK\r\n\r\n", "[".repeat(100_000));
+        for (start, repeated, cause) in [
+            (ok, "1", "longer than the limit"),
+            ("HTTP/1.1 200 OK\r\nContent-Length: 999999999999\r\n\r\n", "1", "longer than the limit"),
+            ("HTTP/1.1 200 OK\r\nLong: ", "x", "too large"),
+            ("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz", "", "chunk size"),
+            ("HTTP/1.1 302 Found\r\nLocation: /again\r\n\r\n", "", "HTTP 302"),
+            ("\0\u{1b}[2J", "", "invalid HTTP"),
+            (&format!("{ok}{deep}"), "", "recursion limit"),
+            (&format!("{ok}<html>"), "", "not JSON"),
+        ] {
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let (address, start, more) = (listener.local_addr().unwrap(), start.to_owned(), repeated.repeat(4096));
+            tokio::spawn(async move {
+                let mut socket = listener.accept().await.unwrap().0;
+                assert!(socket.read(&mut [0; 1024]).await.unwrap() > 0);
+                socket.write_all(start.as_bytes()).await.unwrap();
+                while !more.is_empty() && socket.write_all(more.as_bytes()).await.is_ok() {}
+            });
+            let http = Http::new(address, 1).unwrap();
+            let error = http.send(http.client.get(format!("http://{address}/")).build().unwrap()).await.unwrap_err();
+            assert!(format!("{error:#}").contains(cause), "{cause}: {error:#}");
+            assert!(http.last_exchange().unwrap().reply.len() < 2 * SHOWN_BYTES);
+        }
+    }
+}

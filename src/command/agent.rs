@@ -13,9 +13,10 @@ use super::fleet::{AGENT_DIR, AgentReport, Briefing};
 use super::load;
 use super::stored::{self, Terms};
 use crate::cli::{Cli, Command, Role};
+use crate::load::Log;
 use crate::load::Part;
 use crate::load::elastic::Results;
-use crate::load::http::{HttpLoad, Log};
+use crate::load::http::HttpLoad;
 use crate::run::{Assignment, Keeping, NodeReport};
 use crate::runtime::swarm::{Orders, report};
 
@@ -47,8 +48,8 @@ async fn put_load((briefing, slot): (Briefing, usize), cancel: &CancellationToke
         }
         Command::Elastic(mut args) => {
             (args.creds, args.search.api_key) = (extras.creds, extras.api_key);
-            let (mut workload, cluster) = load::search_load(&args, &extras.run_id)?;
-            Arc::get_mut(&mut workload).expect("it is new").seed = seed;
+            let (workload, cluster) = load::search_load(&args, &extras.run_id)?;
+            let workload = Arc::new(workload.drawing_from(seed));
             let open = |_| Results::open(Path::new(AGENT_DIR), &format!("{}_{}", extras.run_id, slot + 1), &workload);
             let results = args.agent_dir.as_ref().map(open).transpose()?.map(Arc::new);
             let schedule = load::schedule(&args, workload.job_count(), part);

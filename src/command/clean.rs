@@ -5,7 +5,8 @@ use std::fs;
 use anyhow::{Context, Result};
 
 use super::print;
-use crate::runtime::{Docker, Native, Needs, Runtime, cache_dir};
+use crate::cache::cache_dir;
+use crate::runtime::{Docker, Native, Needs, Runtime};
 
 pub async fn clean(all: bool) -> Result<()> {
     let mut native = Native::new().await?;

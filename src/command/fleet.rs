@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
+use nntp_mock::derive_seed;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::artifact::{Agent, Flag, FlagCode, Leg, Status};
 use crate::cli::AgentArgs;
-use crate::fixture::derive_seed;
 use crate::input;
 use crate::load::{Threshold, Totals};
 use crate::progress::say;

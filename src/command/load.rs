@@ -15,8 +15,9 @@ use crate::artifact::{Artifact, Host, Invocation, Leg, LoadArguments, Redactor, 
 use crate::cli::{ElasticArgs, HttpArgs};
 use crate::input::{self, wrong_call};
 use crate::load::elastic::{Cluster, Config, Results, Schedule, Workload};
-use crate::load::http::{HttpLoad, Level, Log, Script, Sentry, Traffic, header_name};
+use crate::load::http::{HttpLoad, Script, Traffic, header_name};
 use crate::load::{Endpoint, Part};
+use crate::load::{Level, Log, Sentry};
 use crate::report::{html, terminal};
 
 const LOG_WORKER: &str = "log";
@@ -123,6 +124,7 @@ pub async fn elastic(args: ElasticArgs, cancel: &CancellationToken) -> Result<bo
     let run_id =
         args.run_id.clone().unwrap_or_else(|| jiff::ZonedDateTime::now().strftime("%Y%m%d_%H%M%S_%3f").to_string());
     let (workload, cluster) = search_load(&args, &run_id).map_err(wrong_call)?;
+    let workload = Arc::new(workload);
     let log = Log { level: Level::Info, sentry: None };
     workload.warnings.iter().for_each(|warning| log.say(Level::Warning, warning));
     let Some(version) = cancel.run_until_cancelled(workload.prepare(&cluster, &log)).await.transpose()? else {
@@ -166,14 +168,14 @@ pub async fn elastic(args: ElasticArgs, cancel: &CancellationToken) -> Result<bo
     Ok(passed)
 }
 
-pub fn search_load(args: &ElasticArgs, run_id: &str) -> Result<(Arc<Workload>, Cluster)> {
+pub fn search_load(args: &ElasticArgs, run_id: &str) -> Result<(Workload, Cluster)> {
     ensure!(
         !run_id.is_empty() && !run_id.contains(['/', '\0']),
         "the run id names files, so it cannot be empty or have a slash"
     );
     let workload = Workload::new(Config::read(&args.files, run_id)?, &args.search.driver_path, args.seed)?;
     let access = args.search.access(args.creds.clone());
-    Ok((workload.into(), Cluster::new(&args.hosts, &args.protocol.to_lowercase(), &access)?))
+    Ok((workload, Cluster::new(&args.hosts, &args.protocol.to_lowercase(), &access)?))
 }
 
 pub fn schedule(args: &ElasticArgs, threads: usize, part: Part) -> Schedule {

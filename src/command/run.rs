@@ -74,8 +74,9 @@ pub fn went_well(Outcome { artifact, wanted_absent, .. }: &Outcome) -> bool {
 }
 
 fn describe_plan(Request { arguments, blueprints, services, manner, .. }: &Request) -> String {
-    let period = if manner.balance { plan::period(arguments.clients.len()).max(1) as u32 } else { 1 };
-    let arguments = &Arguments { rounds: arguments.rounds.next_multiple_of(period), ..arguments.clone() };
+    let balanced = plan::balanced_rounds(arguments.clients.len(), arguments.rounds);
+    let arguments =
+        &Arguments { rounds: if manner.balance { balanced } else { arguments.rounds }, ..arguments.clone() };
     let plan = plan::legs(arguments, &vec![true; arguments.clients.len()], services.len());
     let rows = plan.iter().zip(1..).map(|(leg, number): (_, usize)| {
         let [scenario, profile, client, connections, payload] = match leg.subject {

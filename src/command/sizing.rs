@@ -28,8 +28,7 @@ pub async fn find_size(args: &mut RunArgs, least_s: f64, cancel: &CancellationTo
     }
     for _ in 0..MOST_TRIALS {
         let mut trial = request(args).map_err(wrong_call)?;
-        // The length of a capped scenario does not follow the size.
-        trial.blueprints.retain(|blueprint| blueprint.scenario.spec.rate.is_none());
+        trial.blueprints.retain(|blueprint| blueprint.scenario.takes_longer_with_size());
         trial.blueprints.truncate(1);
         let Some(first) = trial.blueprints.first() else { break };
         let (arguments, bytes) = (&mut trial.arguments, first.scale.size_bytes);

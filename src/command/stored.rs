@@ -10,7 +10,7 @@ use nntp_mock::Profile;
 
 use super::request::{check_size, load_key, sort_out, work_dir};
 use crate::analysis::analyse;
-use crate::artifact::{self, Arguments, Artifact, Client, Engine};
+use crate::artifact::{self, Arguments, Artifact, Client, Engine, Redactor};
 use crate::cli::{RunArgs, ServiceArgs};
 use crate::client::{Adapter, Choices, Entrant};
 use crate::input::{self, NamedFile};
@@ -125,9 +125,12 @@ fn check_arguments(arguments: &Arguments) -> Result<()> {
 fn entrants(clients: &[Client], terms: &Terms, is_native: bool) -> Result<Vec<Entrant>> {
     let vouched =
         terms.clients.iter().map(|name| Ok(Entrant::parse(name.trim(), true)?.adapter)).collect::<Result<Vec<_>>>()?;
+    let as_stored = Redactor::default();
     let entrant = |client: &Client| {
         let mut known = vouched.iter().cloned().chain(Adapter::bundled(&client.name).map(Rc::new));
-        let adapter = match known.find(|adapter| adapter.name == client.name && adapter.files == client.adapter) {
+        let adapter = match known
+            .find(|adapter| adapter.name == client.name && as_stored.scrub(&adapter.files) == client.adapter)
+        {
             Some(adapter) => adapter,
             None => {
                 ensure!(
@@ -151,7 +154,7 @@ fn entrants(clients: &[Client], terms: &Terms, is_native: bool) -> Result<Vec<En
             format!(" --set {}", crate::report::shell_word(&format!("{}.{key}={value}", client.id())))
         });
         ensure!(
-            entrant.deviations() == client.deviations,
+            as_stored.scrub(&entrant.deviations()) == client.deviations,
             "{} must have the settings that it had; give only these:{}",
             client.id(),
             flags.collect::<String>()

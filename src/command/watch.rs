@@ -45,11 +45,14 @@ async fn look(args: &RunArgs, followed: &[Entrant], sources: &Sources, cancel: &
     let (seen_file, mut args) = (args.results_dir.join(SEEN), args.clone());
     let mut seen: IndexMap<String, Release> =
         if seen_file.exists() { input::read_json(&seen_file)? } else { IndexMap::new() };
-    let mut has_news = false;
+    let (mut has_news, mut found_all) = (false, true);
     for entrant in followed {
         let id = entrant.id();
         let Some(latest) = cancel.run_until_cancelled(sources.latest(&entrant.adapter)).await else { return Ok(false) };
-        let latest = latest.with_context(|| format!("cannot find {id}'s latest release"))?;
+        let latest = latest.with_context(|| format!("cannot find {id}'s latest release")).inspect_err(complain);
+        found_all &= latest.is_ok();
+        // The other clients' releases are measured all the same, beside the last one known of this client.
+        let Some(latest) = latest.ok().or_else(|| seen.get(&id).cloned()) else { continue };
         let is_new = seen.get(&id).is_none_or(|known| known.tag != latest.tag);
         print(format!("{id}: {}{}", latest.tag, if is_new { ", which is new" } else { "" }));
         args.choices.images.push(format!("{id}={}", latest.image));
@@ -57,9 +60,9 @@ async fn look(args: &RunArgs, followed: &[Entrant], sources: &Sources, cancel: &
         has_news |= is_new;
     }
     if !has_news {
-        return Ok(true);
+        return Ok(found_all);
     }
-    let Some(outcome) = run::start(args.clone(), "watch", cancel).await? else { return Ok(args.dry_run) };
+    let Some(outcome) = run::start(args.clone(), "watch", cancel).await? else { return Ok(args.dry_run && found_all) };
     // A damaged file among the older ones must not make every look run again.
     if let Err(error) = write_index(&args.results_dir) {
         say(format!("warning: the index stays as it was: {error:#}"));
@@ -71,7 +74,7 @@ async fn look(args: &RunArgs, followed: &[Entrant], sources: &Sources, cancel: &
         "the run was not whole, so the next look will run again"
     );
     write_atomically(&seen_file, |out| Ok(serde_json::to_writer_pretty(out, &seen)?))?;
-    Ok(run::went_well(&outcome))
+    Ok(run::went_well(&outcome) && found_all)
 }
 
 fn write_index(folder: &Path) -> Result<()> {

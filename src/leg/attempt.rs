@@ -87,6 +87,8 @@ impl Attempt<'_> {
         race.profiler.update_gauges(|gauges| gauges.download_space_bytes = Some(footprint));
         let (resources, samples) = race.profiler.results(counters);
         (self.leg.resources, self.leg.samples) = (Some(resources), samples);
+        let filesystem = probe.storage(&places.download_dir).await?.filesystem;
+        record::withdraw_unsound_io(self.leg, filesystem.as_deref(), race.restart.get().is_some());
         self.findings.keep_output(sandbox, self.stage).await;
         // The kill ends any reply that is still on its way, so that its bytes count too.
         sandbox.kill().await?;
@@ -148,6 +150,9 @@ impl Attempt<'_> {
         // Without the mock a client fails, and without the probe it may seem not to answer.
         if let Err(error) = tokio::try_join!(rig.mock.link().cpu_s(), rig.probe.link().cpu_s()) {
             return error.into();
+        }
+        if fault.after_our_kill {
+            return fault;
         }
         self.leg.last_exchange = rig.api.last_exchange();
         if let Some(race) = race {

@@ -6,23 +6,29 @@ use crate::artifact::Status;
 pub struct Fault {
     pub status: Status,
     pub reason: String,
+    /// If the client has exited, that was our doing and explains nothing.
+    pub after_our_kill: bool,
 }
 
 impl Fault {
+    fn new(status: Status, reason: impl Into<String>) -> Self {
+        Self { status, reason: reason.into(), after_our_kill: false }
+    }
+
     pub fn failed(reason: impl Into<String>) -> Self {
-        Self { status: Status::Failed, reason: reason.into() }
+        Self::new(Status::Failed, reason)
     }
 
     pub fn timeout(reason: impl Into<String>) -> Self {
-        Self { status: Status::Timeout, reason: reason.into() }
+        Self::new(Status::Timeout, reason)
     }
 
     pub fn error(reason: impl Into<String>) -> Self {
-        Self { status: Status::Error, reason: reason.into() }
+        Self::new(Status::Error, reason)
     }
 
     pub fn interrupted() -> Self {
-        Self { status: Status::Interrupted, reason: "the run was interrupted during this leg".to_owned() }
+        Self::new(Status::Interrupted, "the run was interrupted during this leg")
     }
 }
 

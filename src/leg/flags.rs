@@ -117,8 +117,7 @@ fn disturbance(conditions: &Conditions, elapsed_s: f64) -> Option<String> {
     let causes = [
         over(conditions.foreign_cpu_s, FOREIGN_LOAD).map(|cores| format!("other programs used {cores:.2} cores")),
         over(conditions.steal_s, LOST_SHARE).map(|cores| format!("the hypervisor took {cores:.2} cores")),
-        over(conditions.throttled_s, LOST_SHARE)
-            .map(|share| format!("a CPU quota held the client for {} of the time", percent(share))),
+        over(conditions.throttled_s, LOST_SHARE).map(|cores| format!("a CPU quota withheld {cores:.2} cores")),
         conditions.thermal_events.filter(|&events| events > 0).map(|_| "a core was slowed for heat".to_owned()),
     ];
     let causes: Vec<_> = causes.into_iter().flatten().collect();

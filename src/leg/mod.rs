@@ -10,6 +10,7 @@ mod fault;
 mod flags;
 mod meter;
 mod outlook;
+mod patience;
 mod race;
 mod record;
 mod rig;
@@ -33,6 +34,7 @@ use crate::progress::printable;
 use crate::runtime::{Runtime, Sandbox, Supply};
 use attempt::Attempt;
 use fault::Fault;
+pub use patience::Patience;
 use rig::{NoRoute, Rig};
 pub use service::{Server, Service, Target};
 use trace::Trace;
@@ -138,7 +140,7 @@ impl<'a> Stage<'a> {
 
         (leg.status, leg.reason) = match outcome {
             Ok(()) => (Status::Passed, None),
-            Err(Fault { status, reason }) => (status, Some(printable(&reason))),
+            Err(Fault { status, reason, .. }) => (status, Some(printable(&reason))),
         };
         leg.trace = trace.into_events();
         leg.client_log = std::mem::take(&mut findings.output);

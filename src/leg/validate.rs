@@ -8,14 +8,15 @@ use nntp_mock::size;
 use super::fault::Fault;
 use crate::artifact::{ValidatedFile, Validation};
 use crate::fixture::ExpectedFile;
-use crate::probe::FoundFile;
+use crate::probe::{Content, FoundFile, Output};
 
 const LISTED_FILES: usize = 100;
 
-pub fn validate(expected: &[ExpectedFile], found: &[FoundFile], hash_s: f64) -> (Validation, Result<(), Fault>) {
+pub fn validate(expected: &[ExpectedFile], output: &Output, hash_s: f64) -> (Validation, Result<(), Fault>) {
+    let found = &output.files;
     let mut unclaimed: HashMap<(u64, &str), Vec<usize>> = HashMap::new();
     for (index, file) in found.iter().enumerate().rev() {
-        if let Some(Ok(sha256)) = &file.sha256 {
+        if let Content::Sha256(sha256) = &file.content {
             unclaimed.entry((file.size, sha256)).or_default().push(index);
         }
     }
@@ -37,7 +38,7 @@ pub fn validate(expected: &[ExpectedFile], found: &[FoundFile], hash_s: f64) -> 
     let verdict =
         if unmatched == 0 { check_names(expected, &files) } else { Err(explain(&files[0], unmatched - 1, &spare)) };
     files.truncate(LISTED_FILES);
-    let (expected_files, extra_files) = (expected.len(), spare.len());
+    let (expected_files, extra_files) = (expected.len(), spare.len() + output.unlisted_files);
     (Validation { expected_files, matched_files: expected_files - unmatched, extra_files, hash_s, files }, verdict)
 }
 
@@ -63,7 +64,8 @@ fn explain(missing: &ValidatedFile, others: usize, spare: &[&FoundFile]) -> Faul
     let (name, wanted) = (&missing.name, missing.size_bytes);
     let finding = match spare.iter().min_by_key(|file| file.size.abs_diff(wanted)) {
         None => format!("there is no {name} ({}), nor any other file in its place", size::display(wanted)),
-        Some(FoundFile { path, sha256: Some(Err(error)), .. }) => {
+        Some(FoundFile { path, content: Content::Forbidden, .. }) => format!("its permissions let nobody read {path}"),
+        Some(FoundFile { path, content: Content::Unreadable(error), .. }) => {
             return Fault::error(format!("cannot read {path}: {error}"));
         }
         Some(FoundFile { path, size, .. }) if *size == wanted => {
@@ -94,14 +96,19 @@ mod tests {
             .collect()
     }
 
-    fn found(path: &str, sha256: Result<&str, &str>) -> FoundFile {
-        FoundFile { path: path.into(), size: 5, sha256: Some(sha256.map(Into::into).map_err(Into::into)) }
+    fn found(files: &[(&str, &str)]) -> Output {
+        let file = |&(path, sha256): &(&str, &str)| FoundFile {
+            path: path.into(),
+            size: 5,
+            content: Content::Sha256(sha256.into()),
+        };
+        Output { files: files.iter().map(file).collect(), unlisted_files: 0 }
     }
 
     #[test]
     fn renamed_files_match_and_extra_ones_do_no_harm() {
         let (validation, verdict) =
-            validate(&expected(&["a", "b"]), &[found("x/1", Ok("b")), found("2", Ok("c")), found("3", Ok("a"))], 0.0);
+            validate(&expected(&["a", "b"]), &found(&[("x/1", "b"), ("2", "c"), ("3", "a")]), 0.0);
         assert!(verdict.is_ok());
         assert_eq!((validation.matched_files, validation.extra_files), (2, 1));
         assert_eq!(validation.files[0].found_as.as_deref(), Some("3"));
@@ -110,19 +117,21 @@ mod tests {
     #[test]
     fn a_name_counts_where_the_client_had_to_restore_it() {
         let expected = [ExpectedFile { must_keep_name: true, ..expected(&["a"]).remove(0) }];
-        assert!(validate(&expected, &[found("job/7f3e", Ok("a")), found("job/a.bin", Ok("a"))], 0.0).1.is_ok());
-        assert!(validate(&expected, &[found("job/7f3e", Ok("a"))], 0.0).1.unwrap_err().reason.contains("its name"));
+        assert!(validate(&expected, &found(&[("job/7f3e", "a"), ("job/a.bin", "a")]), 0.0).1.is_ok());
+        assert!(validate(&expected, &found(&[("job/7f3e", "a")]), 0.0).1.unwrap_err().reason.contains("its name"));
     }
 
     #[test]
     fn one_file_cannot_stand_for_two() {
-        let (validation, verdict) = validate(&expected(&["a", "a"]), &[found("1", Ok("a"))], 0.0);
+        let (validation, verdict) = validate(&expected(&["a", "a"]), &found(&[("1", "a")]), 0.0);
         assert_eq!((validation.matched_files, verdict.unwrap_err().status), (1, Status::Failed));
     }
 
     #[test]
     fn a_file_that_we_cannot_read_is_not_the_clients_fault() {
-        let (_, verdict) = validate(&expected(&["a"]), &[found("1", Err("I/O error"))], 0.0);
+        let mut output = found(&[("1", "a")]);
+        output.files[0].content = Content::Unreadable("I/O error".into());
+        let (_, verdict) = validate(&expected(&["a"]), &output, 0.0);
         assert_eq!(verdict.unwrap_err().status, Status::Error);
     }
 }

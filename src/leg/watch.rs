@@ -11,6 +11,7 @@ use super::Entry;
 use super::clock::Interval;
 use super::fault::Fault;
 use super::outlook::Lookout;
+use super::patience::Patience;
 use super::rig::Rig;
 use crate::artifact::Sample;
 use crate::client::Key;
@@ -22,8 +23,6 @@ const MIB: f64 = (1 << 20) as f64;
 /// Asking for the client's own figures costs it CPU, as a poll does.
 const CLIENT_INTERVAL: Duration = Duration::from_secs(1);
 const MOCK_INTERVAL: Duration = Duration::from_millis(250);
-/// After a fault, some clients leave a server alone for minutes.
-const BACK_OFF_S: f64 = 200.0;
 
 pub struct Watch<'a> {
     pub rig: &'a Rig,
@@ -64,7 +63,7 @@ impl Watch<'_> {
         let killed = Instant::now();
         profiler.suspend();
         rig.mock.mark_restart().await?;
-        let started = sandbox.restart().await?;
+        let started = sandbox.restart().await.map_err(|error| Fault { after_our_kill: true, ..error.into() })?;
         self.restart.set(Some(Interval { after: killed, by: Instant::now() }));
         profiler.follow(started.target);
         if started.address != rig.started.address {
@@ -115,16 +114,9 @@ impl Watch<'_> {
     }
 
     async fn limit_time(&self) -> Result<Infallible, Fault> {
-        let mib = self.entry.fixture.posting.record.bytes as f64 / MIB;
         let Entry { fixture, provider, connections, .. } = self.entry;
-        let lengths = provider.faults.iter().flat_map(|rule| [rule.lasting, rule.pause, rule.delay]).flatten();
-        let can_refuse = !provider.faults.is_empty() || provider.connection_limit.is_some();
-        let faults_s =
-            lengths.map(|length| length.0.as_secs_f64()).sum::<f64>() + if can_refuse { BACK_OFF_S } else { 0.0 };
-        let usual = 120.0 + fixture.slowest_sensible_s(provider, *connections) + 2.0 * faults_s;
-        let timeout = self.timeout.unwrap_or(Duration::from_secs_f64(usual.round()));
-        // Long enough for a slow disk to flush the whole payload.
-        let stall_s = (60.0 + mib / 40.0 + faults_s).round();
+        let Patience { leg_s, stall_s } = Patience::new(fixture, provider, *connections);
+        let timeout = self.timeout.unwrap_or(Duration::from_secs_f64(leg_s));
 
         let stall = async {
             let mut moved_at = self.profiler.latest();

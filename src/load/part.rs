@@ -1,7 +1,7 @@
 //! One load that several agents share: each one's part of it, and their totals put together.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::Totals;
 use super::engine::Plan;
@@ -63,11 +63,6 @@ impl Totals {
     pub fn scheduled(&self) -> u64 {
         super::record::counts(&self.tally).scheduled
     }
-}
-
-/// There are only a few such texts, and each agent reports once.
-pub(super) fn fixed_text<'de, D: Deserializer<'de>>(source: D) -> Result<&'static str, D::Error> {
-    Ok(String::deserialize(source)?.leak())
 }
 
 /// HdrHistogram's compressed V2 form, as base64.

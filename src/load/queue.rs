@@ -2,6 +2,7 @@
 //! does, so its stalls cannot thin them out. Times are seconds since the run's start, and are inputs.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A queue holds this many seconds of its worker's requests.
@@ -31,7 +32,9 @@ pub struct Queue {
     period_s: f64,
     /// The number of the first request that has not fallen due.
     next: u64,
-    waiting: VecDeque<u64>,
+    /// In runs, so that a long queue takes little memory.
+    waiting: VecDeque<Range<u64>>,
+    length: u64,
     capacity: u64,
 }
 
@@ -40,7 +43,7 @@ impl Queue {
     pub fn new(job_rate: f64, workers: usize, worker: usize) -> Self {
         let period_s = workers as f64 / job_rate;
         let capacity = (CAPACITY_S / period_s).ceil() as u64;
-        Self { first_s: worker as f64 / job_rate, period_s, next: 0, waiting: VecDeque::new(), capacity }
+        Self { first_s: worker as f64 / job_rate, period_s, next: 0, waiting: VecDeque::new(), length: 0, capacity }
     }
 
     fn due(&self, number: u64) -> f64 {
@@ -59,15 +62,23 @@ impl Queue {
     /// Takes in what has fallen due. Returns how many were enqueued, and how many dropped.
     pub fn admit(&mut self, now: f64, horizon: f64, budget: &Budget) -> (u64, u64) {
         let arrived = self.count_before(now.min(horizon)).saturating_sub(self.next);
-        let enqueued = budget.take(arrived.min(self.capacity - self.waiting.len() as u64));
-        self.waiting.extend(self.next..self.next + enqueued);
+        let enqueued = budget.take(arrived.min(self.capacity - self.length));
+        match self.waiting.back_mut() {
+            Some(last) if last.end == self.next => last.end += enqueued,
+            _ if enqueued > 0 => self.waiting.push_back(self.next..self.next + enqueued),
+            _ => {}
+        }
+        self.length += enqueued;
         self.next += arrived;
         (enqueued, if budget.is_spent() { 0 } else { arrived - enqueued })
     }
 
     /// Returns when the oldest request was due.
     pub fn pop(&mut self) -> Option<f64> {
-        self.waiting.pop_front().map(|number| self.due(number))
+        let number = self.waiting.front_mut()?.next()?;
+        self.waiting.pop_front_if(|run| run.is_empty());
+        self.length -= 1;
+        Some(self.due(number))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, ensure};
 use minijinja::value::{Object, from_args};
 use minijinja::{Error, ErrorKind, State, Value};
+use nntp_mock::derive_seed;
 use rand::distr::{Alphanumeric, SampleString};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_distr::weighted::WeightedAliasIndex;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::elastic::Days;
-use crate::fixture::derive_seed;
+use super::days::Days;
 
 pub type Rng = Xoshiro256PlusPlus;
 

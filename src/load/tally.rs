@@ -7,14 +7,23 @@ use serde::{Deserialize, Serialize};
 
 use super::wire::Cause;
 
-/// Under its own name, serde would try to borrow it.
-type Label = &'static str;
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Rejection {
+    Redirect,
+    SearchError,
+    ItemErrors,
+    ShardFailures,
+    NodeFailures,
+    NoIndex,
+    TimedOut,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     Status(u16),
     /// An error inside a reply whose status was good.
-    Rejected(#[serde(deserialize_with = "super::part::fixed_text")] Label),
+    Rejected(Rejection),
     Failed(Cause),
     /// The operation sends nothing.
     Local,
@@ -231,7 +240,8 @@ mod tests {
 
     #[test]
     fn quick_errors_do_not_lower_the_latency_and_time_outs_raise_it() {
-        let quick = [Kind::Status(503), Kind::Failed(Cause::Refused), Kind::Rejected("x")].map(|kind| (kind, 0.001));
+        let quick = [Kind::Status(503), Kind::Failed(Cause::Refused), Kind::Rejected(Rejection::TimedOut)]
+            .map(|kind| (kind, 0.001));
         assert_eq!(tally(quick.into_iter()).headline().latency.percentile_s(50.0), None);
         let latency = tally(quick.into_iter().chain([(Kind::Status(200), 0.5), (Kind::Failed(Cause::Timeout), 30.0)]))
             .headline()

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::artifact::Arguments;
-pub use order::period;
+pub use order::{balanced_rounds, period};
 
 pub const MAX_LEGS: u64 = 100_000;
 

@@ -6,6 +6,11 @@ pub fn period(clients: usize) -> usize {
     if clients % 2 == 1 && clients > 1 { 2 * clients } else { clients }
 }
 
+/// The next count at which it is.
+pub fn balanced_rounds(clients: usize, rounds: u32) -> u32 {
+    rounds.next_multiple_of(period(clients).max(1) as u32)
+}
+
 pub fn row(clients: usize, round: usize) -> Vec<usize> {
     let round = round % period(clients);
     // The first row is 0, 1, n-1, 2, n-2, …; an odd design needs each row mirrored as well.

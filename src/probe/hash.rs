@@ -12,6 +12,8 @@ use super::{regular_files, tally};
 
 /// Copies of the output beyond this many are not worth the time to hash.
 const SPARE_COPIES: usize = 4;
+/// Files that are not hashed only explain a failure, so past this many they are just counted.
+const LISTED_OTHERS: usize = 1000;
 
 #[derive(Default)]
 pub struct Hasher(Sha256);
@@ -38,12 +40,27 @@ impl Write for Hasher {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
+pub struct Output {
+    pub files: Vec<FoundFile>,
+    pub unlisted_files: usize,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct FoundFile {
     pub path: String,
     pub size: u64,
-    /// Nothing if no expected file has this size; an error if it could not be read.
-    pub sha256: Option<Result<String, String>>,
+    pub content: Content,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Content {
+    Sha256(String),
+    /// No expected file has its size.
+    NotRead,
+    /// By its permissions.
+    Forbidden,
+    Unreadable(String),
 }
 
 pub fn hash_file(path: &Path) -> io::Result<String> {
@@ -53,21 +70,28 @@ pub fn hash_file(path: &Path) -> io::Result<String> {
 }
 
 /// Lists the files under `folder`, and hashes those that have one of `sizes`.
-pub fn hash_output(folder: &Path, sizes: &[u64]) -> Vec<FoundFile> {
+pub fn hash_output(folder: &Path, sizes: &[u64]) -> Output {
     let mut budget = tally(sizes);
     budget.values_mut().for_each(|count| *count *= 1 + SPARE_COPIES);
-    let mut files: Vec<_> = regular_files(folder).map(|(path, metadata)| (path, metadata.len(), false)).collect();
-    files.sort();
-    for (_, size, wanted) in &mut files {
-        if let Some(left @ 1..) = budget.get_mut(size) {
-            *left -= 1;
-            *wanted = true;
+    let (mut listed, mut others) = (Vec::new(), 0);
+    for (path, metadata) in regular_files(folder) {
+        let left = budget.get_mut(&metadata.len()).filter(|left| **left > 0);
+        let is_wanted = left.map(|left| *left -= 1).is_some();
+        others += usize::from(!is_wanted);
+        if is_wanted || others <= LISTED_OTHERS {
+            listed.push((path, metadata.len(), is_wanted));
         }
     }
-    let found = files.into_par_iter().map(|(path, size, wanted)| FoundFile {
+    listed.sort();
+    let files = listed.into_par_iter().map(|(path, size, is_wanted)| FoundFile {
         path: path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().into_owned(),
         size,
-        sha256: wanted.then(|| hash_file(&path).map_err(|error| error.to_string())),
+        content: match is_wanted.then(|| hash_file(&path)) {
+            None => Content::NotRead,
+            Some(Ok(sha256)) => Content::Sha256(sha256),
+            Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => Content::Forbidden,
+            Some(Err(error)) => Content::Unreadable(error.to_string()),
+        },
     });
-    found.collect()
+    Output { files: files.collect(), unlisted_files: others.saturating_sub(LISTED_OTHERS) }
 }

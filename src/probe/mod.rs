@@ -13,7 +13,7 @@ use walkdir::os::unix::MetadataExt;
 use walkdir::{Metadata, WalkDir};
 
 pub use fence::fence;
-pub use hash::{FoundFile, Hasher, hash_file, hash_output};
+pub use hash::{Content, FoundFile, Hasher, Output, hash_file, hash_output};
 pub use storage::{describe_storage, disk_rates, remove_folder, sync};
 
 /// Files that vanish or cannot be read during the walk are left out.
@@ -74,10 +74,20 @@ mod tests {
         assert!(has_sizes(output.path(), &[3]));
         assert!(!has_sizes(output.path(), &[3, 3]));
         assert!(!has_sizes(&output.path().join("folder-link"), &[3]));
-        let found = hash_output(output.path(), &[3, 3, 0]);
+        let found = hash_output(output.path(), &[3, 3, 0]).files;
         assert_eq!(found.len(), 1);
         assert_eq!(found[0].path, "a/b/one");
         let known = "a665a45920422f9d417e4867efdc4fb8a04a1f3fff1fa07e998e86f7f7a27ae3";
-        assert_eq!(found[0].sha256, Some(Ok(known.to_owned())));
+        assert_eq!(found[0].content, Content::Sha256(known.to_owned()));
+    }
+
+    #[test]
+    fn a_flood_of_files_is_counted_and_hides_nothing() {
+        let output = tempfile::tempdir().unwrap();
+        (0..3000).for_each(|number| fs::write(output.path().join(number.to_string()), "").unwrap());
+        fs::write(output.path().join("wanted"), "123").unwrap();
+        let Output { files, unlisted_files } = hash_output(output.path(), &[3]);
+        assert_eq!((files.len(), unlisted_files), (1001, 2000));
+        assert!(matches!(files[1000].content, Content::Sha256(_)));
     }
 }

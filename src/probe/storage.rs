@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -19,8 +19,24 @@ const WRITES_PER_SYNC: u64 = 16;
 pub fn remove_folder(folder: &Path) -> io::Result<bool> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            unlock_folders(folder).and_then(|()| fs::remove_dir_all(folder)).map(|()| true)
+        }
         outcome => outcome.map(|()| true),
     }
+}
+
+/// A client can leave folders that even their owner may not enter.
+fn unlock_folders(top: &Path) -> io::Result<()> {
+    let mut locked = vec![top.to_owned()];
+    while let Some(folder) = locked.pop() {
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(folder)?.flatten();
+        locked.extend(
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
+        );
+    }
+    Ok(())
 }
 
 /// The files have no name, so nothing can be left behind.

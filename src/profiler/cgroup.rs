@@ -77,14 +77,14 @@ impl Cgroup {
         }
     }
 
-    /// A quota on any group above it counts too.
+    /// Summed over the cores. A quota on any group above it counts too.
     pub fn throttled_ns(&self) -> Option<u64> {
         let (folder, name, unit_ns): (PathBuf, _, _) = match self {
             Self::V1 { cpu, .. } => (cpu.to_string_lossy().replace("/cpuacct/", "/cpu/").into(), "throttled_time", 1),
             Self::V2(folder) => (folder.clone(), "throttled_usec", 1000),
         };
         let times = Path::ancestors(&folder).filter_map(|folder| field(&read(folder, "cpu.stat").ok()?, name).ok());
-        times.max().map(|time| time * unit_ns)
+        times.reduce(u64::saturating_add).map(|time| time * unit_ns)
     }
 
     /// Anonymous plus shared memory, and page cache. The kernel counts shared memory as cache.

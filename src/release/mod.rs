@@ -11,7 +11,7 @@ use crate::client::{Adapter, Releases};
 use registry::Repository;
 use web::Web;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Release {
     pub tag: String,
     /// With its digest.

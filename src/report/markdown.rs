@@ -4,17 +4,19 @@ use super::{Table, notes, tables};
 use crate::artifact::Artifact;
 use crate::progress::printable;
 
-/// So that no text makes a disguised link, an image, a table cell or markup.
+/// So that no text makes a link, a mention, an image, a table cell or markup.
 pub(super) fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in printable(text).chars() {
         match c {
             '<' => escaped.push_str("&lt;"),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '&' | '~' | '#' | '$' | '>' => escaped.extend(['\\', c]),
+            // A forum finds a mention even behind a backslash, but not across a word joiner.
+            '@' if !escaped.ends_with(char::is_alphanumeric) => escaped.push_str("@&#8288;"),
             _ => escaped.push(c),
         }
     }
-    escaped
+    escaped.replace("://", "\\://").replace("www.", "www\\.")
 }
 
 pub fn render(artifact: &Artifact) -> String {

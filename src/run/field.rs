@@ -37,9 +37,7 @@ impl Field {
     }
 
     pub fn is_self_test(&self) -> bool {
-        let mut present = self.members.iter().filter(|member| member.supply.is_ok()).peekable();
-        present.peek().is_some()
-            && present.all(|member| member.entrant.adapter.is_built_in() && member.entrant.choice.is_none())
+        Origin::make_a_self_test(self.members.iter().filter_map(|member| member.supply.as_ref().ok()?.source.origin))
     }
 }
 
@@ -89,8 +87,8 @@ impl Member {
 
 async fn find_again(runtime: &dyn Runtime, entrant: &Entrant, former: &Source, may_differ: bool) -> Result<Supply> {
     let is_by_image = entrant.choice.is_none() && former.origin != Some(Origin::BuiltIn);
-    if let Some(flaw) = former.image.as_ref().and_then(Image::flaw) {
-        bail!("{} cannot run again: {flaw}", entrant.id());
+    if !former.image.as_ref().is_none_or(Image::is_named_by_a_hash) {
+        bail!("{} cannot run again: its image is not named by a digest", entrant.id());
     }
     let found = match former.image.as_ref().filter(|_| is_by_image) {
         Some(image) => match runtime.provide_image(image.exact()).await {

@@ -3,18 +3,20 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
 use nntp_mock::Profile;
+use serde::{Deserialize, Serialize};
 
 use super::Keeping;
 use super::field::{Field, Member};
-use super::spread::NodeReport;
+
 use crate::analysis::analyse;
 use crate::artifact::{
     Arguments, Artifact, Break, Calibration, FinishedLeg, Harness, Host, Invocation, Leg, ProfileRecord, Redactor,
     ScenarioRecord, Status, Store,
 };
+use crate::cache::cache_dir;
 use crate::client::ROLES;
 use crate::fixture::{Blueprint, Fixture};
 use crate::leg::Service;
@@ -28,6 +30,14 @@ pub struct Ledger {
     store: Option<Store>,
     /// On a node of a Swarm: the legs that are its to run and to report.
     share: Option<Vec<usize>>,
+}
+
+/// What the ledger of a Swarm's node tells that of the controller.
+#[derive(Serialize, Deserialize)]
+pub enum NodeReport {
+    Ready(Box<Host>, Option<Calibration>),
+    Leg(Box<FinishedLeg>),
+    Done,
 }
 
 /// All that a plan's indexes point into.
@@ -113,20 +123,29 @@ impl Ledger {
         if self.share.is_some() {
             swarm::report(&NodeReport::Leg(finished.clone().into()))?;
         }
-        let is_safe = self.store.as_ref().map_or(Ok(true), |store| store.put_aside(&finished))?;
+        let is_safe = self.store.as_ref().is_none_or(|store| store.put_aside(&finished));
         self.artifact.enter(finished);
         if is_safe { Ok(()) } else { self.save() }
     }
 
     pub fn close(mut self, finished: bool) -> Result<(Artifact, Option<PathBuf>)> {
         self.artifact.finished_at = finished.then(Timestamp::now);
-        self.save()?;
+        self.save().map_err(|error| rescue(&self.artifact, error))?;
         Ok((self.artifact, self.store.map(|store| store.path().to_owned())))
     }
 
     pub fn save(&mut self) -> Result<()> {
         analyse(&mut self.artifact);
         self.store.iter().try_for_each(|store| store.save(&self.artifact))
+    }
+}
+
+/// Finished legs must not be lost with the disk that was to hold them. The last resort is in memory.
+fn rescue(artifact: &Artifact, error: anyhow::Error) -> anyhow::Error {
+    let mut refuges = cache_dir().into_iter().chain(["/dev/shm".into()]);
+    match refuges.find_map(|folder| Store::create(&folder, artifact).ok()) {
+        Some(store) => anyhow!("{error:#}\nThe legs so far are in {}; move it to a safe place", store.path().display()),
+        None => error,
     }
 }
 

@@ -39,6 +39,8 @@ async fn run_pending(stage: &Stage<'_>, cast: &Cast<'_>, ledger: &mut Ledger, st
         let (planned, mut leg) = (&ledger.plan[index], cast.unstarted(&ledger.plan[index]));
         say(terminal::leg_heading(&leg, number, done + pending.len()));
         let findings = match planned.subject {
+            // A resumed run can meet an obstacle that was not there when it began.
+            _ if leg.status != Status::Interrupted => Default::default(),
             Subject::Service(service) => stage.run_service(&cast.services[service], &mut leg).await,
             Subject::Download { client, scenario, profile, connections } => {
                 let member = &cast.field.members[client];

@@ -23,8 +23,9 @@ use crate::runtime::swarm::SwarmArgs;
 use crate::runtime::{self, Needs, Runtime};
 use crate::{pinned, plan};
 use field::Field;
+pub use ledger::NodeReport;
 use ledger::{Cast, Ledger};
-pub use spread::{Assignment, NodeReport};
+pub use spread::Assignment;
 
 /// Everything about a run that could be checked without starting anything.
 pub struct Request {
@@ -111,7 +112,7 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     let present = field.presence().into_iter().filter(|&is_present| is_present).count();
     arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
     if manner.balance {
-        arguments.rounds = arguments.rounds.next_multiple_of(plan::period(present).max(1) as u32);
+        arguments.rounds = plan::balanced_rounds(present, arguments.rounds);
     }
     let cast = Cast {
         field: &field,

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::field::Member;
-use super::ledger::{Cast, Ledger};
-use crate::artifact::{Artifact, Calibration, FinishedLeg, Host, Node, Origin, Status};
+use super::ledger::{Cast, Ledger, NodeReport};
+use crate::artifact::{Artifact, Node, Origin, Status};
+use crate::leg::Patience;
 use crate::plan::{PlannedLeg, Subject};
 use crate::profiler::PROC_VARIABLE;
 use crate::progress::say;
@@ -30,13 +31,6 @@ pub struct Assignment {
     pub artifact: Artifact,
     /// For each slot, the indexes of its legs.
     pub shares: Vec<Vec<usize>>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum NodeReport {
-    Ready(Box<Host>, Option<Calibration>),
-    Leg(Box<FinishedLeg>),
-    Done,
 }
 
 /// Neighbouring rounds of a case go to the same node, so that as few cases as can be are split.
@@ -146,7 +140,7 @@ fn longest(share: &[usize], cast: &Cast, ledger: &Ledger) -> Duration {
         let Subject::Download { scenario, profile, connections, .. } = ledger.plan[index].subject else { return None };
         let fixture = cast.fixtures[scenario].as_ref().ok()?;
         Some(given_s.unwrap_or_else(|| {
-            fixture.slowest_sensible_s(&fixture.blueprint.provider(&cast.profiles[profile]), connections)
+            Patience::new(fixture, &fixture.blueprint.provider(&cast.profiles[profile]), connections).leg_s
         }))
     };
     let seconds: f64 = share.iter().filter_map(job_s).map(|seconds| seconds + LEG_ALLOWANCE_S).sum();

@@ -11,6 +11,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use procfs::Current;
 
 use crate::artifact::{ClientConfig, DiskRates, Engine, Host, Program, Source, Storage};
 use crate::client::{Entrant, Places};
@@ -192,10 +193,8 @@ pub async fn choose(kind: Kind) -> Result<Box<dyn Runtime>> {
     Ok(Box::new(Native::new().await?))
 }
 
-/// Apart from results and Docker's own objects, this is the only place that is written to.
-pub fn cache_dir() -> Result<PathBuf> {
-    let cache = dirs::cache_dir().context("there is no home folder for the cache; set XDG_CACHE_HOME")?;
-    Ok(cache.join("nntp-bench"))
+fn has_swap() -> bool {
+    procfs::Meminfo::current().map_or(true, |memory| memory.swap_total > 0)
 }
 
 fn describe_program(path: &Path) -> Result<Program> {

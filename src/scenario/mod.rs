@@ -21,6 +21,7 @@ use values::{Bytes, JobCount, Size};
 
 static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
+pub const MAX_NAME_BYTES: usize = 200;
 pub const MAX_JOBS: u32 = 10_000;
 const MAX_FILES: u64 = 200_000;
 
@@ -131,8 +132,18 @@ impl Scenario {
             spec.restart_at.is_none_or(|share| share.0 > 0.0 && share.0 < 1.0),
             "{file}: `restart_at` must be more than 0% and less than 100%"
         );
+        ensure!(
+            spec.files.iter().all(|group| group.name.len() <= MAX_NAME_BYTES),
+            "{file} has a file's name of over {MAX_NAME_BYTES} bytes; shorten it"
+        );
         spec.check_packaging().and_then(|()| Rule::check_all(&spec.faults)).context(file)?;
         Ok(Self { name, source, spec })
+    }
+
+    /// The length of a capped one does not follow the size.
+    pub fn takes_longer_with_size(&self) -> bool {
+        let is_a_share = |size: Size| matches!(size, Size::Share(_));
+        self.spec.files.iter().any(|group| is_a_share(group.size)) && self.spec.rate.is_none()
     }
 
     pub fn jobs(&self, scale: Scale) -> Result<Vec<JobPlan>> {

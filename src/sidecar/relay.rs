@@ -1,6 +1,7 @@
 //! Brings a client's API, which lives on a closed network, to a port outside it.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::io::{AsyncRead, AsyncWrite, copy_bidirectional};
@@ -9,6 +10,8 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::ProbeSidecar;
+
+const ACCEPT_REST: Duration = Duration::from_millis(50);
 
 /// Listens on 127.0.0.1 until it is dropped.
 pub struct Relay {
@@ -52,7 +55,12 @@ where
 {
     let mut connections = JoinSet::new();
     loop {
-        let (mut near, far) = (listener.accept().await?.0, dial());
+        // A want of descriptors passes, and the client must not be blamed for a relay that gave up.
+        let Ok((mut near, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_REST).await;
+            continue;
+        };
+        let far = dial();
         connections.spawn(async move {
             near.set_nodelay(true)?;
             anyhow::Ok(copy_bidirectional(&mut near, &mut far.await?).await?)

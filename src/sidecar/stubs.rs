@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout};
 use super::link::{Link, Pipes};
 use super::protocol::{FolderRequest, MockRequest, Request, Stream};
 use crate::artifact::{DiskRates, Storage};
-use crate::probe::FoundFile;
+use crate::probe::Output;
 use crate::probe::reader::Reader;
 
 const BEACON_LIMIT: Duration = Duration::from_secs(2);
@@ -129,7 +129,7 @@ impl ProbeSidecar {
         self.ask(folder, FolderRequest::DiskRates).await
     }
 
-    pub async fn hash(&self, folder: &Path, sizes: Vec<u64>) -> Result<Vec<FoundFile>> {
+    pub async fn hash(&self, folder: &Path, sizes: Vec<u64>) -> Result<Output> {
         self.ask(folder, FolderRequest::Hash(sizes)).await
     }
 

@@ -82,8 +82,11 @@ fn a_leg_is_closed_off_and_limited_as_asked() {
     };
     assert_eq!(inspect("network ls", "{{.Internal}}"), "true");
     assert_eq!(
-        inspect("ps -f name=client", "{{.HostConfig.Memory}} {{.HostConfig.MemorySwap}}"),
-        "104857600 104857600"
+        inspect(
+            "ps -f name=client",
+            "{{with .HostConfig}}{{.Memory}} {{.MemorySwap}} {{.PidsLimit}} {{.CapDrop}} {{.SecurityOpt}}{{end}}"
+        ),
+        "104857600 104857600 8192 [ALL] [no-new-privileges]"
     );
     assert_eq!(inspect("ps -f name=mock", "{{.HostConfig.Memory}}"), "0");
     run.finish().exits(1);

@@ -40,7 +40,7 @@ fn documents(driver: &str, parameters: Value, flags: &str) -> Vec<Value> {
     bench.call(&format!("elastic -f job.json -d 5s -h {} {flags}", stub.address)).exits(0);
     let lines: Vec<Value> =
         body_of(&stub.requests("POST /_bulk")[0]).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let document = |pair: &[Value]| json!({"_index": pair[0]["index"]["_index"], "_source": pair[1]});
+    let document = |pair: &[Value]| json!({"_index": pair[0]["create"]["_index"], "_source": pair[1]});
     lines.chunks(2).map(document).collect()
 }
 

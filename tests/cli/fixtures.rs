@@ -57,6 +57,24 @@ fn the_standard_tools_unpack_every_archive_down_to_the_payload() {
     }
 }
 
+/// The id is a hash of the block size and of the files' ids in their order.
+#[test]
+#[ignore = "needs sabctools and par2"]
+fn a_par2_set_of_many_files_has_the_id_that_par2cmdline_gives_it() {
+    let bench = with_tools();
+    bench.write(
+        "set.toml",
+        "format_version = 1\npar2.redundancy = '5%'\nfiles = [{ name = '{n}.bin', size = '100%', count = 9 }]",
+    );
+    let (_mock, address) = crate::mock::start_mock(&bench, "--scenarios ./set.toml --size 1MiB");
+    let folder = crate::mock::decode(&bench, &address, "set");
+    let said = tool(&format!("cd {folder} && par2 verify set-1.par2"));
+    let block_size = said.split("The block size used was ").nth(1).unwrap().split(' ').next().unwrap();
+    tool(&format!("cd {folder} && par2 create -s{block_size} -c1 theirs.par2 *.bin"));
+    let id = |name: &str| std::fs::read(format!("{folder}/{name}.par2")).unwrap()[32..48].to_vec();
+    assert_eq!(id("set-1"), id("theirs"));
+}
+
 /// `PAR2_SIZES` may name larger ones, which take par2cmdline minutes.
 #[test]
 #[ignore = "needs sabctools and par2"]

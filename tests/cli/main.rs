@@ -12,6 +12,7 @@ mod fixtures;
 mod flags;
 mod gate;
 mod http;
+mod install;
 mod lifecycle;
 mod matrix;
 mod misbehaviour;

@@ -18,6 +18,10 @@ pub fn start_mock(bench: &Bench, flags: &str) -> (Running, String) {
 /// Fetches a scenario's first job with sabctools, and returns the folder that has its files.
 pub fn download(bench: &Bench, scenario: &str, flags: &str) -> String {
     let (_mock, address) = start_mock(bench, &format!("--scenarios {scenario} {flags}"));
+    decode(bench, &address, scenario)
+}
+
+pub fn decode(bench: &Bench, address: &str, scenario: &str) -> String {
     let [nzb, folder] =
         [format!("nzbs/{scenario}-1.nzb"), scenario.to_owned()].map(|name| bench.path(&name).display().to_string());
     tool(&format!("python3 {CHECKOUT}/tests/decode_with_sabctools.py {address} {nzb} {folder}"));

@@ -83,7 +83,7 @@ fn a_client_that_was_asked_for_and_is_absent_fails_the_run() {
 fn what_cannot_work_is_an_error_that_names_what_can() {
     let bench = Bench::native().without_root();
     bench.call(&format!("{SMALL} --runtime docker")).exits(1).says("no Docker engine answers").says("--runtime native");
-    bench.call("run --size 900GiB --jobs 9000 --scenarios queue").exits(1).says("of disk").says("--work-dir");
+    bench.call("run --size 900GiB --jobs 7 --scenarios queue").exits(1).says("of disk").says("--work-dir");
     assert!(!bench.path("results").exists());
 }
 

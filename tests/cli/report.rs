@@ -29,7 +29,7 @@ fn rendering_again_gives_the_same_page() {
 
 /// Puts markup, and a formula, wherever a client or an adapter has a say.
 fn with_hostile_text(bench: &Bench) -> &'static str {
-    let text = "=1+1|<img src=//example.invalid>[x](//example.invalid)\n# <script>";
+    let text = "=1+1|<img src=//example.invalid>[x](//example.invalid)\n# <script> @name http://www.example.invalid";
     bench.tamper(|file| {
         for key in ["title", "version"] {
             file["clients"][0][key] = text.into();
@@ -47,7 +47,7 @@ fn text_stays_text_in_markdown_and_csv_and_the_index_pools_nothing() {
         .exits(0)
         .says("=1+1\\|&lt;img src=//example.invalid\\>\\[x\\]")
         .text;
-    assert!(!markdown.contains('<') && !markdown.contains("\n# "));
+    assert!(["<", "\n# ", "@name", "p://", "www."].iter().all(|markup| !markdown.contains(markup)));
 
     bench.call(&format!("report {hostile} --format csv")).exits(0);
     let rows: Vec<_> =

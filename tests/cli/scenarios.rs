@@ -40,7 +40,10 @@ fn every_bundled_scenario_passes_on_sabnzbd_and_nzbget() {
         let client = artifact.clients.iter().find(|client| client.id() == leg.client_id()).unwrap();
         let settings = &client.configs[leg.config.unwrap()].read_back;
         let direct = settings.get("options.DirectUnpack").or(settings.get("misc.direct_unpack")).unwrap();
-        assert_eq!(["yes", "true", "1"].contains(&direct.as_str()), leg.scenario == "direct-unpack");
+        assert_eq!(
+            ["yes", "true", "1"].contains(&direct.as_str()),
+            leg.scenario == "direct-unpack" || leg.client_id() == "sabnzbd"
+        );
     }
 }
 
@@ -106,6 +109,10 @@ fn a_scenario_that_makes_no_sense_is_refused_with_the_cause() {
         ("files = [{ name = 'a', size = 9, count = 2 }]".into(), "put {n} in the name"),
         (format!("restart_at = '100%'\n{FILES}"), "less than 100%"),
         (format!("faults = [{{ server = 'backup', do = 'drop' }}]\n{FILES}"), "add backup = true"),
+        ("article_size = 1\nfiles = [{ name = '{n}', size = '100%', count = 200 }]".into(), "10000000 articles"),
+        (format!("files = [{{ name = '{}', size = 1 }}]", "n".repeat(201)), "over 200 bytes"),
+        (format!("a = {}{}", "[".repeat(5000), "]".repeat(5000)), "recursion"),
+        ("#".repeat(1 << 20), "limit of 1 MiB"),
         ("files = []".into(), "has no files"),
     ] {
         bench.write("s.toml", format!("format_version = 1\n{text}"));

@@ -94,6 +94,28 @@ fn every_driver_works_against_opensearch() {
     assert_eq!((bench.load().documents.unwrap().accepted, server.count("mine*")), (0, 0));
     run("templates/drivers/jsonevents/example.json", "").exits(0).says("Left the index template nntp-bench-jsonevents");
 
+    // A template that only starts like ours is not for our indices, and a data stream takes our documents.
+    server.ask(
+        "PUT",
+        "_index_template/streams",
+        json!({"index_patterns": ["logs-*-*"], "priority": 100, "data_stream": {}}),
+    );
+    for (prefix, said) in
+        [("logs-", "Installed the index template"), ("logs-bench-", "Left the index template streams")]
+    {
+        let parameters = json!({"index_prefix": prefix});
+        write_jobs(
+            &bench,
+            json!([{"job_id": "j", "driver": "elasticlogs", "rate_limit": 1, "parameters": parameters}]),
+        );
+        run("job.json", "--fail-if errors>0").exits(0).says(said);
+    }
+    write_jobs(
+        &bench,
+        json!([{"job_id": "j", "driver": "makelogs_kibana", "rate_limit": 1, "parameters": {"index": "none-*"}}]),
+    );
+    run("job.json", "").exits(1).says("no index matches");
+
     bench.write("broken.txt", "a:(");
     write_jobs(
         &bench,

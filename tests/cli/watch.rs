@@ -111,8 +111,10 @@ fn tokens_pages_rate_limits_and_pre_releases_are_minded() {
         stub.requests("GET /second")[0].contains("Bearer secret")
             && stub.requests("HEAD").iter().all(|request| !request.contains("secret"))
     );
+    tool(&format!("cp -r {} {}", bench.path("mine").display(), bench.path("other").display()));
     bench.edit("mine/adapter.toml", "o/n", "o/limited");
-    look().exits(1).says("another 3000 s");
+    let both = bench.call("watch --once --dry-run --clients ./mine,./other");
+    both.exits(1).says("another 3000 s").says("other: v7, which is new");
     assert!(!bench.path("results").exists());
     bench.call("watch --once --clients reference").exits(2).says("[releases]");
 }

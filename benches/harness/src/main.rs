@@ -1,5 +1,6 @@
 //! Measures nntp-bench itself, through its command line. docs/performance.md has the method.
 
+mod abuse;
 mod bench;
 mod clients;
 mod limits;
@@ -7,6 +8,7 @@ mod mock;
 mod overhead;
 mod scripted;
 mod shaping;
+mod soak;
 
 use std::path::PathBuf;
 
@@ -40,6 +42,7 @@ enum Part {
     Bridge,
     Tls,
     Memory,
+    Abuse,
     Shaping,
     Clock,
     Resources,
@@ -47,6 +50,8 @@ enum Part {
     Polling,
     Overhead,
     Scale,
+    Soak,
+    NativeSoak,
 }
 
 /// This program is also the scripted client, and the servers that stand for the limits.
@@ -66,6 +71,7 @@ fn main() -> Result<()> {
             Part::Bridge => mock::across_the_bridge(bench),
             Part::Tls => mock::over_tls(bench),
             Part::Memory => mock::memory(bench),
+            Part::Abuse => abuse::measure(bench),
             Part::Shaping => shaping::measure(bench),
             Part::Clock => scripted::clock(bench),
             Part::Resources => scripted::resources(bench),
@@ -73,6 +79,8 @@ fn main() -> Result<()> {
             Part::Polling => clients::polling(bench, &client_flags),
             Part::Overhead => overhead::of_a_leg(bench),
             Part::Scale => overhead::at_scale(bench),
+            Part::Soak => soak::soak(bench, "docker"),
+            Part::NativeSoak => soak::soak(bench, "native"),
         }?;
     }
     Ok(())

@@ -98,8 +98,8 @@ impl Conversation<'_, '_> {
                 Reply::LoggedIn(text) if self.visit.take_slot() => self.say(Some(Event::Login), text).await?,
                 Reply::LoggedIn(_) => return self.part_with(None, TOO_MANY).await,
                 Reply::Farewell(text) => return self.part_with(Some(Event::Quit), text).await,
-                Reply::Refusal(text) => {
-                    self.mock.recorder().refused(self.mock.now());
+                Reply::Refusal(text, lost) => {
+                    self.visit.refused(lost);
                     self.say(Some(Event::Refusal), &text).await?;
                 }
                 Reply::Article { section, number, place } => self.fetch((section, number), place).await?,

@@ -76,6 +76,14 @@ impl<'a> Visit<'a> {
         (request, recorder.schedule.decide(occasion, request.asked_s))
     }
 
+    pub fn refused(&self, lost: Option<Place>) {
+        let (mock, mut recorder) = (self.mock, self.mock.recorder());
+        recorder.refused(mock.now());
+        if let Some(place) = lost {
+            recorder.count_attempt(self.server, mock.catalog.index(place));
+        }
+    }
+
     pub fn answered(&self, request: Request, bytes: u64, sound: bool) {
         let (mock, mut recorder) = (self.mock, self.mock.recorder());
         recorder.answered(&mock.catalog, request, mock.now(), bytes, sound);

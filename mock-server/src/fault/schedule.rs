@@ -3,7 +3,6 @@
 
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
 use wildmatch::WildMatch;
 
 use super::{Action, Event, Role, Rule};
@@ -55,8 +54,7 @@ impl Schedule {
     pub fn new(rules: &[Rule], seed: u64, catalog: &Catalog) -> Self {
         let mut armed: Vec<Armed> = Vec::new();
         for (number, rule) in rules.iter().enumerate() {
-            let digest = Sha256::digest(format!("fault {number} of {seed}"));
-            let key = u64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"));
+            let key = noise::derive_seed(&format!("fault {number} of {seed}"));
             let is_selective = rule.is_about_articles()
                 && (rule.pick.is_some() || rule.files.is_some() || rule.action == Some(Action::WrongArticle));
             // Rules pick different articles, or the first would hide the second.

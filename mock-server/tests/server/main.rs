@@ -1,5 +1,6 @@
 //! The mock over real sockets.
 
+mod abuse;
 mod client;
 mod faults;
 mod protocol;

@@ -8,9 +8,8 @@ use crate::plan::balance_note;
 pub fn obstacles(artifact: &Artifact) -> Vec<String> {
     let mut found = Vec::new();
     let mut note = |applies: bool, text: &str| found.extend(applies.then(|| text.to_owned()));
-    let origins: Vec<_> = artifact.clients.iter().filter_map(|client| client.source.origin).collect();
-    let is_built_in = !origins.is_empty() && origins.iter().all(|&origin| origin == Origin::BuiltIn);
-    note(artifact.self_test || is_built_in, "it is a self-test: no client was measured");
+    let is_built_in = Origin::make_a_self_test(artifact.clients.iter().filter_map(|client| client.source.origin));
+    note(is_built_in, "it is a self-test: no client was measured");
     note(artifact.finished_at.is_none(), "the run did not reach its end; finish it with run --resume");
     note(!artifact.breaks.is_empty(), "the run was interrupted and resumed, so its legs are from different sittings");
     note(
@@ -65,7 +64,7 @@ fn of_client(client: &Client) -> Vec<String> {
             .source
             .image
             .as_ref()
-            .is_some_and(|image| image.flaw().is_some() || !image.fits_its_reference()) =>
+            .is_some_and(|image| !image.is_named_by_a_hash() || !image.fits_its_reference()) =>
         {
             Some(format!("{id}'s digest is not one of the image that it names"))
         }

@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 
 use super::verdict::judge;
 use crate::input::plain_name;
-use crate::load::http::USUAL_TIMEOUT;
+use crate::load::USUAL_TIMEOUT;
 use crate::load::request::JSON;
 use crate::load::wire::{Cause, Connection};
 use crate::load::{Endpoint, Trust};
@@ -97,15 +97,13 @@ impl Cluster {
             let composable = composable["index_templates"].as_array().into_iter().flatten();
             let composable = composable.filter_map(|entry| Some((entry["name"].as_str()?, &entry["index_template"])));
             let legacy = legacy.as_object().into_iter().flatten().map(|(name, body)| (name.as_str(), body));
-            // Two patterns may well share an index if the fixed start of one leads into the other.
-            // One for every index is not meant for ours in particular.
-            let start = |pattern: &str| pattern.split('*').next().unwrap_or_default().to_owned();
-            let overlaps = |other: &str| match (pattern.contains('*'), other.contains('*')) {
-                (false, _) => WildMatch::new(other).matches(pattern),
-                (_, false) => WildMatch::new(pattern).matches(other),
-                _ => start(pattern).starts_with(&start(other)) || start(other).starts_with(&start(pattern)),
+            // A template for every index is not meant for ours in particular.
+            let todays_index = pattern.replace('*', &jiff::Timestamp::now().strftime("%Y.%m.%d").to_string());
+            let covers = |other: &Value| {
+                other
+                    .as_str()
+                    .is_some_and(|other| !other.starts_with('*') && WildMatch::new(other).matches(&todays_index))
             };
-            let covers = |other: &Value| other.as_str().is_some_and(|other| !other.starts_with('*') && overlaps(other));
             let theirs = |other: &str, body: &Value| {
                 !other.starts_with(OURS) && body["index_patterns"].as_array().into_iter().flatten().any(covers)
             };

@@ -2,7 +2,6 @@
 
 mod cluster;
 mod config;
-mod days;
 mod documents;
 mod driver;
 mod operation;
@@ -20,12 +19,10 @@ use indexmap::IndexSet;
 use tokio_util::sync::CancellationToken;
 
 use super::engine::{self, Event, Plan, Series};
-use super::http::{Level, Log};
 use super::random::Weights;
-use super::{Part, Totals};
+use super::{Level, Log, Part, Totals};
 pub use cluster::{Access, Cluster};
 pub use config::Config;
-pub use days::Days;
 use driver::Driver;
 use operation::Operation;
 pub use results::Results;
@@ -41,7 +38,7 @@ pub struct Workload {
     /// The merged `run` objects.
     run: serde_json::Map<String, serde_json::Value>,
     /// For the workers. Agents differ in it, and share the pools of values, which are made first.
-    pub seed: u64,
+    seed: u64,
     pub files: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -91,6 +88,11 @@ impl Workload {
             files,
             warnings: IndexSet::<String>::from_iter(warnings).into_iter().collect(),
         })
+    }
+
+    /// The same operations, with other random draws in the workers.
+    pub fn drawing_from(self, seed: u64) -> Self {
+        Self { seed, ..self }
     }
 
     pub fn job_count(&self) -> usize {

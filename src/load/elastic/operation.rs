@@ -17,7 +17,7 @@ use super::documents::Generator;
 use super::driver::{DocumentsSpec, Driver, OperationSpec};
 use super::parameters::Parameters;
 use crate::input;
-use crate::load::http::USUAL_TIMEOUT;
+use crate::load::USUAL_TIMEOUT;
 use crate::load::random::{rng, template_object};
 use crate::load::wire::Message;
 use crate::load::{Endpoint, Trust};
@@ -93,6 +93,7 @@ impl Operation {
             warnings,
         )?;
         let timeout_ms = parameters.0.get("timeout").and_then(serde_json::Value::as_f64);
+        ensure!(timeout_ms.is_none_or(|ms| ms > 0.0), "{}: `timeout` must be more than 0", listing.place);
 
         let written: serde_json::Map<_, _> =
             job.parameters.clone().into_iter().chain(listing.parameters.clone()).collect();
@@ -114,6 +115,11 @@ impl Operation {
         };
         let mut notes = Vec::new();
         operation.load(seed, &mut notes).with_context(|| format!("{}.parameters", job.place))?;
+        ensure!(
+            operation.batch.as_ref().is_none_or(|batch| batch.size as f64 * job.concurrency.0 as f64 <= MAX_BATCH),
+            "{}: its workers would hold more than {MAX_BATCH} documents at once; lower the batch size or `concurrency`",
+            job.place
+        );
         warnings.extend(notes.into_iter().map(|note| format!("{}: {note}", listing.place)));
         Ok(operation)
     }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::Workload;
 use super::operation::Operation;
-use crate::load::tally::{Group, Kind, Tally, Timing};
+use crate::load::tally::{Group, Kind, Rejection, Tally, Timing};
 use crate::load::wire::Cause;
 
 pub struct Results {
@@ -47,7 +47,7 @@ pub fn result_code(kind: Kind, sends_documents: bool) -> Option<&'static str> {
     Some(match kind {
         Kind::Failed(Cause::Unfinished) => return None,
         _ if kind.is_success() => "OK",
-        Kind::Rejected("item_errors") if sends_documents => "EVENT_ERROR",
+        Kind::Rejected(Rejection::ItemErrors) if sends_documents => "EVENT_ERROR",
         _ if sends_documents => "REQUEST_ERROR",
         _ => "ERROR",
     })

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::load::tally::Kind;
+use crate::load::tally::{Kind, Rejection};
 use crate::load::wire::Cause;
 
 /// A reply that is not a success, with the cluster's reason.
@@ -32,7 +32,7 @@ fn check_status(status: u16, body: &[u8]) -> Result<(), Problem> {
     let reason = || reason(&serde_json::from_slice::<Value>(body).ok()?["error"]);
     match status {
         200..300 => Ok(()),
-        300..400 => Err(Problem { kind: Kind::Rejected("redirect"), reason: None }),
+        300..400 => Err(Problem { kind: Kind::Rejected(Rejection::Redirect), reason: None }),
         _ => Err(Problem { kind: Kind::Status(status), reason: reason() }),
     }
 }
@@ -55,15 +55,18 @@ fn judge_part(part: &Value) -> Result<(), Problem> {
     let item_error =
         || part["items"].as_array()?.iter().find_map(|item| item.as_object()?.values().next()?.get("error"));
     if let Some(error) = part.get("error").filter(|error| !error.is_null()) {
-        problem("search_error", error)
+        problem(Rejection::SearchError, error)
     } else if part["errors"] == true {
-        problem("item_errors", item_error().unwrap_or(&Value::Null))
+        problem(Rejection::ItemErrors, item_error().unwrap_or(&Value::Null))
     } else if part["_shards"]["failed"].as_u64() > Some(0) {
-        problem("shard_failures", &part["_shards"]["failures"][0]["reason"])
+        problem(Rejection::ShardFailures, &part["_shards"]["failures"][0]["reason"])
     } else if part["_nodes"]["failed"].as_u64() > Some(0) {
-        problem("node_failures", &part["_nodes"]["failures"][0])
+        problem(Rejection::NodeFailures, &part["_nodes"]["failures"][0])
+    } else if part["_shards"]["total"] == 0 && part.get("hits").is_some() {
+        // A search of nothing is answered at once, and would pass for a very fast one.
+        problem(Rejection::NoIndex, &"no index matches the search's pattern".into())
     } else if part["timed_out"] == true {
-        problem("timed_out", &Value::Null)
+        problem(Rejection::TimedOut, &Value::Null)
     } else {
         Ok(())
     }
@@ -96,7 +99,7 @@ pub fn judge_bulk(status: u16, body: &[u8], sent: u64) -> Result<(), (Problem, u
     if accepted >= sent {
         Ok(())
     } else {
-        Err((Problem { kind: Kind::Rejected("item_errors"), reason }, sent - accepted))
+        Err((Problem { kind: Kind::Rejected(Rejection::ItemErrors), reason }, sent - accepted))
     }
 }
 
@@ -110,22 +113,27 @@ mod tests {
         let error = json!({"type": "t", "reason": "r"});
         let fine = json!({"timed_out": false, "_shards": {"failed": 0}});
         for (reply, outcome) in [
-            (json!({"responses": [fine, {"error": {"root_cause": [error]}, "status": 400}]}), "search_error"),
-            (json!({"responses": [{"_shards": {"failed": 1, "failures": [{"reason": error}]}}]}), "shard_failures"),
+            (json!({"responses": [fine, {"error": {"root_cause": [error]}, "status": 400}]}), Rejection::SearchError),
+            (
+                json!({"responses": [{"_shards": {"failed": 1, "failures": [{"reason": error}]}}]}),
+                Rejection::ShardFailures,
+            ),
             (
                 json!({"errors": true, "items": [{"delete": {"status": 200}}, {"update": {"error": error}}]}),
-                "item_errors",
+                Rejection::ItemErrors,
             ),
-            (json!({"_nodes": {"failed": 2, "failures": [error]}}), "node_failures"),
+            (json!({"_nodes": {"failed": 2, "failures": [error]}}), Rejection::NodeFailures),
         ] {
             let problem = judge(200, reply.to_string().as_bytes()).unwrap_err();
             assert_eq!((problem.kind, problem.reason.as_deref()), (Kind::Rejected(outcome), Some("t: r")));
         }
         assert_eq!(
             judge(200, br#"{"responses": [{"timed_out": true}]}"#).unwrap_err().kind,
-            Kind::Rejected("timed_out")
+            Kind::Rejected(Rejection::TimedOut)
         );
         assert!(judge(200, json!({"responses": [fine]}).to_string().as_bytes()).is_ok() && judge(200, b"").is_ok());
+        let of_nothing = br#"{"responses": [{"_shards": {"total": 0}, "hits": {}}]}"#;
+        assert_eq!(judge(200, of_nothing).unwrap_err().kind, Kind::Rejected(Rejection::NoIndex));
         assert!(judge(200, b"{\"cut").is_err() && judge(302, b"").is_err() && judge_bulk(200, b"<html>", 1).is_err());
     }
 }

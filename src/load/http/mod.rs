@@ -1,8 +1,6 @@
 //! Load on an HTTP service: one fixed request, a worker file's, or a client's own API calls.
 
-mod log;
 mod script;
-mod sentry;
 mod statistics;
 mod worker;
 
@@ -16,15 +14,12 @@ use tokio_util::sync::CancellationToken;
 use super::engine::{self, Event, Job, Plan, Series};
 pub use super::request::{Verb, header_name};
 use super::wire::Message;
-use super::{Endpoint, Part, Totals, Trust};
-pub use log::{Level, Log};
+use super::{Endpoint, Level, Log, Part, Totals, Trust, USUAL_TIMEOUT};
 pub use script::Script;
-pub use sentry::Sentry;
 use worker::HttpWorker;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 const DRAIN: Duration = Duration::from_secs(2);
-pub const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What workers send.
 pub enum Traffic {

@@ -13,6 +13,7 @@ use tokio_util::io::ReaderStream;
 use super::bundle::{Bundle, LIBRARY_DIR};
 use super::{Docker, if_found, with_label};
 use crate::artifact::Image;
+use crate::cache::cache_dir;
 use crate::progress::Task;
 use crate::runtime::OWN_PROGRAM;
 
@@ -20,6 +21,7 @@ use crate::runtime::OWN_PROGRAM;
 const KIND_LABEL: &str = "nntp-bench.image";
 /// On an image that has a bare program in place of an entrypoint, with its path.
 const PROGRAM_LABEL: &str = "nntp-bench.program";
+const OWN_REPOSITORIES: &str = "nntp-bench/";
 /// Each build of a client or of the harness makes an image. The newest few are worth keeping.
 const KEPT_BUNDLES: usize = 8;
 /// Marks the errors, from Go's network code, that mean that no registry answered at all.
@@ -38,7 +40,7 @@ pub enum ImageKind {
 
 impl ImageKind {
     pub fn reference(self, key: &str) -> String {
-        format!("nntp-bench/{self}:{key}")
+        format!("{OWN_REPOSITORIES}{self}:{key}")
     }
 }
 
@@ -73,7 +75,14 @@ impl Docker {
         let digests = details.repo_digests.unwrap_or_default();
         let of_this_repository =
             |digest: &&String| digest.split('@').next().is_some_and(|name| reference.contains(name));
-        let digest = digests.iter().find(of_this_repository).or(digests.first()).cloned();
+        let mut digest = digests.iter().find(of_this_repository).or(digests.first()).cloned();
+        // The containerd store, which alone has descriptors, gives a digest also to what no registry holds.
+        let was_pulled = details.identity.and_then(|identity| identity.pull).is_some_and(|pulls| !pulls.is_empty());
+        if let Some(name) = digest.as_ref().filter(|_| details.descriptor.is_some() && !was_pulled)
+            && (name.starts_with(OWN_REPOSITORIES) || self.ask_registry(name).await.is_err())
+        {
+            digest = None;
+        }
         // An image that was built on one of ours has the label too, but may have its own entrypoint.
         let config = details.config.unwrap_or_default();
         let program = config.labels.and_then(|mut labels| labels.remove(PROGRAM_LABEL));
@@ -186,7 +195,9 @@ pub async fn spool(
     write: impl FnOnce(&mut dyn Write) -> Result<()> + Send + 'static,
 ) -> Result<ReaderStream<tokio::fs::File>> {
     let fill = move || {
-        let mut file = tempfile::tempfile()?;
+        // The system's temporary folder is often in memory, and an image can be large.
+        std::fs::create_dir_all(cache_dir()?)?;
+        let mut file = tempfile::tempfile_in(cache_dir()?)?;
         write(&mut BufWriter::with_capacity(1 << 20, &file))?;
         file.rewind()?;
         anyhow::Ok(file)

@@ -5,6 +5,7 @@ mod bundle;
 mod containers;
 mod debian;
 mod endpoint;
+mod fitness;
 mod images;
 mod lock;
 mod sandbox;
@@ -18,7 +19,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use bollard::errors::Error;
 use bollard::models::{HostConfig, SystemInfo};
@@ -34,7 +35,6 @@ pub use sandbox::{MOCK_HOST, MOCK_PORT, client_user};
 
 /// On every container, network and volume, with the run's id.
 const RUN_LABEL: &str = "nntp-bench.run";
-const MIN_MEMORY_LIMIT: u64 = 6 << 20;
 
 pub struct Docker {
     api: bollard::Docker,
@@ -104,13 +104,7 @@ impl Runtime for Docker {
     }
 
     async fn claim(&mut self, needs: Needs) -> Result<usize> {
-        if let Some(limit) = needs.memory_limit {
-            ensure!(limit >= MIN_MEMORY_LIMIT, "Docker takes no --memory-limit under 6 MiB");
-            ensure!(
-                self.info.memory_limit == Some(true),
-                "this engine cannot enforce --memory-limit, as it has no memory cgroup; leave the flag out"
-            );
-        }
+        self.check_fitness(needs.memory_limit).await?;
         self.needs = needs;
         self.keeper = Some(self.lock().await?);
         let mut leftovers = self.sweep(RUN_LABEL).await?;

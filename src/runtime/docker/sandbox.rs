@@ -26,6 +26,8 @@ pub const MOCK_HOST: &str = "mock";
 pub const MOCK_PORT: u16 = 1119;
 const BACKUP_PORT: u16 = 1120;
 const CLIENT_IDS: (u32, u32) = (1000, 1000);
+/// Processes and threads. A leg has at most 1,000 connections to each of two servers.
+const MOST_TASKS: i64 = 8192;
 
 /// An image with its own entrypoint starts as it likes, and is told the ids to drop to.
 pub fn client_user(supply: &Supply, places: &Places) -> Option<String> {
@@ -81,6 +83,7 @@ impl<'a> Containers<'a> {
             // What an entrypoint needs to change owners and drop to its user.
             cap_drop: strings(["ALL"]),
             cap_add: strings(["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]),
+            pids_limit: Some(MOST_TASKS).filter(|_| self.docker.info.pids_limit == Some(true)),
             log_config: readable_log(),
             ..self.host_config()
         };
@@ -121,10 +124,11 @@ impl<'a> Containers<'a> {
 
     async fn launch(&self) -> Result<Started> {
         self.docker.api.start_container(&self.client, None).await.context("cannot start the client")?;
-        let Some(address) =
-            self.docker.address_of(if self.docker.far.is_some() { &self.probe } else { &self.client }).await?
-        else {
-            anyhow::bail!("the client {} as it started", self.exit().await?);
+        // A client that has exited already has no address, nor has one on the probe's network. Nothing else
+        // answers at the probe's, so the leg goes on and learns of an exit as it would of a later one.
+        let address = match self.docker.address_of(&self.client).await? {
+            Some(address) => address,
+            None => self.docker.address_of(&self.probe).await?.context("the probe has ended")?,
         };
         Ok(Started { address, target: Target::container(&self.client) })
     }

@@ -9,6 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::Entry;
 use crate::profiler::Cgroup;
+use crate::runtime::has_swap;
 
 /// A group of that name which this user may make and move a process into.
 pub async fn find_place(name: &str) -> Result<Cgroup, String> {
@@ -20,6 +21,7 @@ pub async fn find_place(name: &str) -> Result<Cgroup, String> {
     let mut obstacle = String::new();
     for group in beside.filter(|_| matches!(own, Cgroup::V2(_))).into_iter().chain(below) {
         let tried = match create(&group, None) {
+            Ok(()) if group.memory().is_err() => Err("it would have no memory controller".to_owned()),
             Ok(()) => Entry::new(None, Some(&group)).rehearse().await,
             Err(error) => Err(error.root_cause().to_string()),
         };
@@ -45,10 +47,11 @@ pub fn create(group: &Cgroup, memory_limit: Option<u64>) -> Result<()> {
     };
     fs::write(folder.join(file), &limit).context("cannot set the cgroup's memory limit")?;
     // A kernel that keeps no account of swap lacks some of these.
-    if let Some((file, value)) = against_swap.into_iter().find(|(file, _)| folder.join(file).exists()) {
-        fs::write(folder.join(file), value).context("cannot keep the cgroup from swapping")?;
+    match against_swap.into_iter().find(|(file, _)| folder.join(file).exists()) {
+        Some((file, value)) => fs::write(folder.join(file), value).context("cannot keep the cgroup from swapping"),
+        None if has_swap() => bail!("this kernel cannot keep a cgroup from swapping"),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 pub fn signal(group: &Cgroup, signal: Signal) {

@@ -10,8 +10,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::cgroups;
+use crate::cache::cache_dir;
 use crate::profiler::Cgroup;
-use crate::runtime::{cache_dir, introduction, refusal};
+use crate::runtime::{introduction, refusal};
 
 /// All that a leg puts on the machine, apart from processes that die with the controller.
 #[derive(Clone, Serialize, Deserialize)]

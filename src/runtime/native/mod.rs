@@ -12,8 +12,9 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 
 use super::helpers::{describe_helpers, find_first};
-use super::{Needs, OWN_PROGRAM, Runtime, Sandbox, Supply, cache_dir, describe_program};
+use super::{Needs, OWN_PROGRAM, Runtime, Sandbox, Supply, describe_program};
 use crate::artifact::{DiskRates, Engine, Host, Origin, Source, Storage};
+use crate::cache::cache_dir;
 use crate::client::{Choice, Entrant};
 use crate::profiler::Cgroup;
 pub use enter::Entry;

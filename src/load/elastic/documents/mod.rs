@@ -66,7 +66,8 @@ impl Generator {
 
     pub fn write_bulk_item(&self, scratch: &mut Scratch, out: &mut Vec<u8>) {
         scratch.draw(&self.draws);
-        out.extend_from_slice(br#"{"index":{"_index":"#);
+        // Unlike `index`, a data stream takes this too.
+        out.extend_from_slice(br#"{"create":{"_index":"#);
         scratch.write(&self.index, out);
         out.extend_from_slice(b"}}\n");
         scratch.write(&self.document, out);

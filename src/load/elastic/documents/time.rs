@@ -6,7 +6,7 @@ use jiff::tz::Offset;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::load::elastic::days::{DAY_MS, Days};
+use crate::load::days::{DAY_MS, Days};
 use crate::load::random::Rng;
 
 const HOUR_MS: f64 = 3_600_000.0;

@@ -139,7 +139,11 @@ impl<H> Listener<'_, H> {
                 self.last_complaint.replace(output.to_string());
                 continue;
             };
-            for report in reader.read(&message)? {
+            let Ok(reports) = reader.read(&message) else {
+                self.last_complaint.replace("error: a report in its log is damaged".to_owned());
+                break;
+            };
+            for report in reports {
                 count += 1;
                 if count > self.heard.get() {
                     self.heard.set(count);
