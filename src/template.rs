@@ -14,6 +14,8 @@ use crate::input::did_you_mean;
 
 /// For one rendering, so that a loop without end is an error within a second or so.
 const MOST_STEPS: u64 = 10_000_000;
+/// Each one nests the scope deeper, and scopes are searched by recursion.
+const MOST_VARIABLES: usize = 200;
 const BUILT_IN: [&str; 3] = ["range", "dict", "namespace"];
 
 /// A template must not print a name that has no value.
@@ -39,6 +41,9 @@ fn pairs(records: Vec<Value>, key: &str, value: &str) -> Result<Value, minijinja
 
 /// Refuses a name that is not among `known`.
 pub fn check_variables(used: HashSet<String>, known: &[&str]) -> Result<(), String> {
+    if known.len() > MOST_VARIABLES {
+        return Err(format!("the file is past the limit of {MOST_VARIABLES} variables; put them in a list or a map"));
+    }
     match used.iter().filter(|name| !known.contains(&name.as_str()) && !BUILT_IN.contains(&name.as_str())).min() {
         Some(name) => Err(format!("there is no variable `{name}`{}", did_you_mean(name, known.iter().copied()))),
         None => Ok(()),

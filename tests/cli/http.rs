@@ -297,6 +297,9 @@ fn a_wrong_call_is_refused_before_any_request() {
     }
     bench.write("w.toml", "format_version = 1\nrequests = [{ path = '/', bdy = 's3cret' }]");
     assert!(!bench.call(&format!("http {} --worker w.toml", stub.address)).exits(2).text.contains("s3cret"));
+    let values: String = (0..50_000).map(|number| format!("v{number} = 1\n")).collect();
+    bench.write("w.toml", format!("format_version = 1\n[values]\n{values}[[requests]]\npath = '/'"));
+    bench.call(&format!("http {} --worker w.toml", stub.address)).exits(2).says("limit of 200 variables");
     bench.call("http ftp://localhost").exits(2).says("http://");
     assert!(stub.requests("").is_empty() && !bench.path("results").exists());
 }

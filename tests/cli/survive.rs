@@ -93,7 +93,7 @@ struct Disk(String);
 impl Disk {
     fn mount(bench: &Bench, name: &str) -> Self {
         let folder = bench.path(name).display().to_string();
-        tool(&format!("mkdir {folder} && mount -t tmpfs -o size=200m none {folder}"));
+        tool(&format!("mkdir {folder} && mount -t tmpfs -o size=320m none {folder}"));
         Self(folder)
     }
 

@@ -198,9 +198,9 @@ impl OperationSpec {
 
 fn define<'a>(sources: impl Iterator<Item = (&'a String, &'a Source)>, known: &mut Vec<&'a str>) -> Result<()> {
     for (name, source) in sources {
-        if let Source::Expression(expression) = source {
-            check_variables(expression.variables(), known).map_err(|message| anyhow!("{name}: {message}"))?;
-        }
+        let used =
+            if let Source::Expression(expression) = source { expression.variables() } else { Default::default() };
+        check_variables(used, known).map_err(|message| anyhow!("{name}: {message}"))?;
         known.push(name);
     }
     Ok(())
