@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes each parser, or those named, for FUZZ_SECONDS (default 600). It takes `cargo install cargo-fuzz`.
+# Fuzzes each parser, or those named, for FUZZ_SECONDS (default 600). It takes `cargo install --locked cargo-fuzz`.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 

@@ -13,9 +13,8 @@ use super::rig::Rig;
 use crate::fixture::Fixture;
 use crate::profiler::Profiler;
 
-/// Most clients report soon after their files are in place, however busy they are until then.
-const GRACE: Duration = Duration::from_millis(250);
-const CPU_INTERVAL: Duration = Duration::from_millis(50);
+/// Most clients have a burst of work just before they report. Only longer work slows the polls.
+const CPU_INTERVAL: Duration = Duration::from_millis(250);
 /// Of a core. The finest polling alone takes at most a third.
 const BUSY_SHARE: f64 = 0.5;
 
@@ -48,7 +47,6 @@ impl Lookout<'_> {
         let seen = probe.await_sizes(&places.complete_dir, self.fixture.expected_sizes(), self.start).await?;
         self.unfinished_at.update(|earlier| earlier.max(seen.missing_at));
         self.outlook.send_replace(Outlook::Finishing);
-        sleep(GRACE - CPU_INTERVAL).await;
         let target = self.profiler.target();
         loop {
             let (since, before) = (Instant::now(), target.read_cpu());

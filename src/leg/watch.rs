@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Entry;
 use super::clock::Interval;
@@ -51,6 +51,12 @@ impl Watch<'_> {
         fault
     }
 
+    /// Waking up costs more than the work, so all that is periodic falls on the same moments.
+    async fn tick(&self, period: Duration) {
+        let periods = self.start.elapsed().div_duration_f64(period).floor() + 1.0;
+        sleep_until(self.start + period.mul_f64(periods)).await;
+    }
+
     async fn follow_life(&self) -> Result<Infallible, Fault> {
         let Self { rig, sandbox, profiler, .. } = self;
         let exit = async || Err(Fault::failed(format!("the client {}", sandbox.exit().await?)));
@@ -75,7 +81,7 @@ impl Watch<'_> {
     async fn follow_mock(&self) -> Result<Infallible, Fault> {
         let mut transfer = Transfer::start(self.entry.fixture.nzb_bytes());
         loop {
-            sleep(self.sample_interval.min(MOCK_INTERVAL)).await;
+            self.tick(self.sample_interval.min(MOCK_INTERVAL)).await;
             let served = self.rig.mock.bytes_sent().await?;
             let at_s = self.start.elapsed().as_secs_f64();
             self.profiler.update_gauges(|gauges| (gauges.served_bytes, gauges.served_at_s) = (served, at_s));
@@ -86,7 +92,8 @@ impl Watch<'_> {
     async fn follow_disk(&self) -> Result<Infallible, Fault> {
         let mut rest = Duration::ZERO;
         loop {
-            sleep(self.sample_interval.max(rest)).await;
+            sleep(rest.saturating_sub(self.sample_interval)).await;
+            self.tick(self.sample_interval).await;
             let bytes;
             (bytes, rest) = self.rig.probe.footprint(&self.rig.places.download_dir).await?;
             self.profiler.update_gauges(|gauges| gauges.download_space_bytes = Some(bytes));
@@ -99,7 +106,7 @@ impl Watch<'_> {
             (self.entry.fixture.nzb_bytes() as f64, self.entry.fixture.posting.record.bytes as f64);
         loop {
             let must_see_it = self.entry.fixture.blueprint.scenario.spec.check_api && !self.seen_in_queue.get();
-            sleep(if must_see_it { MOCK_INTERVAL } else { self.sample_interval.max(CLIENT_INTERVAL) }).await;
+            self.tick(if must_see_it { MOCK_INTERVAL } else { self.sample_interval.max(CLIENT_INTERVAL) }).await;
             let progress = api.progress(Key::Right).await.ok();
             let progress = progress.as_ref();
             self.seen_in_queue.update(|seen| seen || progress.is_some_and(|progress| progress.queued_jobs > 0));
@@ -121,7 +128,7 @@ impl Watch<'_> {
         let stall = async {
             let mut moved_at = self.profiler.latest();
             loop {
-                sleep(Duration::from_secs(1)).await;
+                self.tick(Duration::from_secs(1)).await;
                 let now = self.profiler.latest();
                 if has_moved(&moved_at, &now) {
                     moved_at = now;

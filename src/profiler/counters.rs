@@ -1,6 +1,6 @@
 //! One reading of everything that is known about a client's processes.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use procfs::ProcError;
 use procfs::process::Process;
 
@@ -9,6 +9,7 @@ use crate::artifact::CounterSource;
 
 /// A figure, or why it is not known.
 pub type Reading = Result<u64, String>;
+type Processes = Result<Vec<Process>, String>;
 
 #[derive(Clone, Debug)]
 pub enum Target {
@@ -83,7 +84,7 @@ impl Target {
 
     /// As cheaply as can be, so without the processes' RSS where there is a cgroup.
     pub fn read_memory(&self) -> Memory {
-        self.memory_of(&if self.group().is_ok() { Err(anyhow!("it was not read")) } else { self.processes() })
+        self.memory_of(&if self.group().is_ok() { Err("it was not read".to_owned()) } else { self.processes() })
     }
 
     pub fn read_cpu(&self) -> Reading {
@@ -94,7 +95,7 @@ impl Target {
         self.group().ok()?.throttled_ns()
     }
 
-    fn memory_of(&self, processes: &Result<Vec<Process>>) -> Memory {
+    fn memory_of(&self, processes: &Processes) -> Memory {
         let of_group = self.group().and_then(|group| reading(group.memory()));
         Memory {
             page_cache: of_group.clone().map(|(_, cache)| cache),
@@ -111,11 +112,11 @@ impl Target {
         }
     }
 
-    fn processes(&self) -> Result<Vec<Process>> {
+    fn processes(&self) -> Processes {
         let mut processes = Vec::new();
         match self {
-            Self::Unseen(reason) => return Err(anyhow!("{reason}")),
-            Self::Cgroup(group) => processes.extend(group.pids()?.into_iter().flat_map(Process::new)),
+            Self::Unseen(reason) => return Err(reason.clone()),
+            Self::Cgroup(group) => processes.extend(reading(group.pids())?.into_iter().flat_map(Process::new)),
             Self::Tree(root) => {
                 let mut pids = vec![*root];
                 while let Some(pid) = pids.pop() {
@@ -127,8 +128,8 @@ impl Target {
                 }
             }
         }
-        ensure!(!processes.is_empty(), "the client's processes are gone, or hidden from the controller");
-        Ok(processes)
+        let gone = || "the client's processes are gone, or hidden from the controller".to_owned();
+        Some(processes).filter(|processes| !processes.is_empty()).ok_or_else(gone)
     }
 }
 
@@ -137,8 +138,8 @@ fn reading<T>(result: Result<T>) -> Result<T, String> {
 }
 
 /// A process that ends meanwhile is skipped: its totals move to the parent that waits for it.
-fn sum_over(processes: &Result<Vec<Process>>, figure: fn(&Process) -> Result<u64, ProcError>) -> Reading {
-    let processes = processes.as_ref().map_err(|error| format!("{error:#}"))?;
+fn sum_over(processes: &Processes, figure: fn(&Process) -> Result<u64, ProcError>) -> Reading {
+    let processes = processes.as_ref()?;
     let figures = processes.iter().filter_map(|process| match figure(process) {
         Err(_) if !process.is_alive() => None,
         figure => Some(figure.context("cannot read /proc for the client's processes, which takes their user or root")),
