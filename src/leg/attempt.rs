@@ -85,10 +85,7 @@ impl Attempt<'_> {
 
         let footprint = probe.footprint(&places.download_dir).await?.0;
         race.profiler.update_gauges(|gauges| gauges.download_space_bytes = Some(footprint));
-        let (resources, samples) = race.profiler.results(counters);
-        (self.leg.resources, self.leg.samples) = (Some(resources), samples);
-        let filesystem = probe.storage(&places.download_dir).await?.filesystem;
-        record::withdraw_unsound_io(self.leg, filesystem.as_deref(), race.restart.get().is_some());
+        record::record_resources(self.leg, rig, race, counters).await?;
         self.findings.keep_output(sandbox, self.stage).await;
         // The kill ends any reply that is still on its way, so that its bytes count too.
         sandbox.kill().await?;
@@ -156,9 +153,11 @@ impl Attempt<'_> {
         }
         self.leg.last_exchange = rig.api.last_exchange();
         if let Some(race) = race {
-            let (resources, samples) = race.profiler.results(race.profiler.stop());
-            (self.leg.resources, self.leg.samples) = (Some(resources), samples);
-            if let Err(error) = record::record_race(self.leg, (rig, entry.fixture), race, None).await {
+            let recorded = async {
+                record::record_resources(self.leg, rig, race, race.profiler.stop()).await?;
+                record::record_race(self.leg, (rig, entry.fixture), race, None).await
+            };
+            if let Err(error) = recorded.await {
                 return error.into();
             }
             if fault.status == Status::Timeout {

@@ -1,6 +1,8 @@
 //! How long a leg may take: longer than any working client should, even on a slow machine.
 
 use nntp_mock::Provider;
+use nntp_mock::fault::Rule;
+use nntp_mock::values::ShareOr;
 
 use crate::fixture::Fixture;
 
@@ -18,9 +20,16 @@ impl Patience {
     pub fn new(fixture: &Fixture, provider: &Provider, connections: u32) -> Self {
         let (record, passes) = (&fixture.posting.record, 1 + fixture.blueprint.scenario.spec.layers.len());
         let (bytes, jobs) = (record.bytes as f64, fixture.jobs.len() as f64);
-        let speeds = provider.faults.iter().filter_map(|rule| rule.speed).map(|speed| speed.0.get());
-        let slowest = provider.line_rate(connections, 1).into_iter().chain(speeds).min();
-        let on_the_line = |bytes: f64| slowest.map_or(0.0, |rate| 2.0 * bytes / rate as f64);
+        let (article, line) = (f64::from(fixture.blueprint.article_size), provider.line_rate(connections, 1));
+        let on_the_line = |bytes: f64| line.map_or(0.0, |rate| 2.0 * bytes / rate as f64);
+        let slowed = |bytes: &dyn Fn(&Rule) -> f64| -> f64 {
+            provider.faults.iter().filter_map(|rule| Some(2.0 * bytes(rule) / rule.speed?.0.get() as f64)).sum()
+        };
+        let dripping = slowed(&|rule| match rule.pick {
+            Some(ShareOr::Exactly(count)) => f64::from(count.get()) * article,
+            Some(ShareOr::Share(share)) => share.0 * bytes,
+            None => bytes / f64::from(connections),
+        });
 
         let lengths = provider.faults.iter().flat_map(|rule| [rule.lasting, rule.pause, rule.delay]).flatten();
         let can_refuse = !provider.faults.is_empty() || provider.connection_limit.is_some();
@@ -33,10 +42,10 @@ impl Patience {
 
         // A slow disk may flush the whole payload at once, and an article counts only when it is whole.
         let flush = bytes / f64::from(40 << 20);
-        let in_flight = bytes.min(f64::from(connections) * f64::from(fixture.blueprint.article_size));
+        let in_flight = bytes.min(f64::from(connections) * article);
         Self {
-            leg_s: (120.0 + work + on_the_line(bytes) + distant + 2.0 * faults_s).round().min(LONGEST_S),
-            stall_s: (60.0 + flush + on_the_line(in_flight) + faults_s).round(),
+            leg_s: (120.0 + work + on_the_line(bytes) + dripping + distant + 2.0 * faults_s).round().min(LONGEST_S),
+            stall_s: (60.0 + flush + on_the_line(in_flight) + slowed(&|_| article) + faults_s).round(),
         }
     }
 }
@@ -54,11 +63,15 @@ mod tests {
         let scale = Scale { size_bytes: 16_000_000, jobs: 1, seed: 1 };
         let blueprint = Blueprint::new(Scenario::find("raw").unwrap(), scale).unwrap();
         let fixture = Fixture::build(blueprint, &Pool::new().unwrap()).unwrap();
-        for slow in ["bandwidth = '1 Mbit/s'", "faults = [{ speed = '125 kB/s' }]"] {
-            let profile = Profile::parse(NamedFile::new("slow", &format!("format_version = 1\n{slow}"))).unwrap();
-            let Patience { leg_s, stall_s } = Patience::new(&fixture, &profile.provider, 20);
-            assert!(stall_s > 2.0 * 20.0 * 768_000.0 / 125_000.0 && leg_s > 2.0 * 128.0, "{slow}");
+        let patience = |text: &str| {
+            let profile = Profile::parse(NamedFile::new("slow", &format!("format_version = 1\n{text}"))).unwrap();
+            Patience::new(&fixture, &profile.provider, 20)
+        };
+        // Either way, the first articles are whole after 768 s.
+        for slow in ["bandwidth = '20 kB/s'", "faults = [{ speed = '1 kB/s' }]"] {
+            assert!(patience(slow).stall_s > 768.0 && patience(slow).leg_s > 2.0 * 768.0, "{slow}");
         }
+        assert!(patience("faults = [{ pick = 1, speed = '10 kB/s' }]").leg_s < 1000.0);
         assert_eq!(Patience::new(&fixture, &Provider::default(), 20).stall_s, 60.0);
     }
 }

@@ -10,6 +10,7 @@ use super::rig::Rig;
 use super::{Entry, Stage, flags};
 use crate::artifact::{Conditions, Coping, Cost, CounterSource, JobRecord, Leg, Resources, Restart, Server};
 use crate::fixture::Fixture;
+use crate::profiler::Counters;
 use crate::progress::printable;
 
 /// A leg whose flush added less than this share to its time had been waiting for the disk itself.
@@ -73,8 +74,16 @@ pub fn record_conditions(leg: &mut Leg, metered: Metered, stage: &Stage, entry: 
     });
 }
 
+pub async fn record_resources(leg: &mut Leg, rig: &Rig, race: &Race, at_stop: Counters) -> Result<()> {
+    let (resources, samples) = race.profiler.results(at_stop);
+    (leg.resources, leg.samples) = (Some(resources), samples);
+    let filesystem = rig.probe.storage(&rig.places.download_dir).await?.filesystem;
+    withdraw_unsound_io(leg, filesystem.as_deref(), race.restart.get().is_some());
+    Ok(())
+}
+
 /// Under cgroup v2 a write counts once it is flushed, and only if the filesystem tells whose it was.
-pub fn withdraw_unsound_io(leg: &mut Leg, filesystem: Option<&str>, was_restarted: bool) {
+fn withdraw_unsound_io(leg: &mut Leg, filesystem: Option<&str>, was_restarted: bool) {
     let is_of_v2 = |resources: &&mut Resources| resources.source == Some(CounterSource::CgroupV2);
     let Some(resources) = leg.resources.as_mut().filter(is_of_v2) else { return };
     let reason = match filesystem.unwrap_or("this filesystem") {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -58,7 +59,7 @@ pub enum Content {
     Sha256(String),
     /// No expected file has its size.
     NotRead,
-    /// By its permissions.
+    /// Even to its owner.
     Forbidden,
     Unreadable(String),
 }
@@ -89,7 +90,9 @@ pub fn hash_output(folder: &Path, sizes: &[u64]) -> Output {
         content: match is_wanted.then(|| hash_file(&path)) {
             None => Content::NotRead,
             Some(Ok(sha256)) => Content::Sha256(sha256),
-            Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => Content::Forbidden,
+            Some(Err(_)) if path.metadata().is_ok_and(|file| file.permissions().mode() & 0o400 == 0) => {
+                Content::Forbidden
+            }
             Some(Err(error)) => Content::Unreadable(error.to_string()),
         },
     });

@@ -94,22 +94,23 @@ fn every_driver_works_against_opensearch() {
     assert_eq!((bench.load().documents.unwrap().accepted, server.count("mine*")), (0, 0));
     run("templates/drivers/jsonevents/example.json", "").exits(0).says("Left the index template nntp-bench-jsonevents");
 
-    // A template that only starts like ours is not for our indices, and a data stream takes our documents.
+    // A data stream takes our documents. A template that only starts like ours is neither relied on nor outranked.
     server.ask(
         "PUT",
         "_index_template/streams",
         json!({"index_patterns": ["logs-*-*"], "priority": 100, "data_stream": {}}),
     );
-    for (prefix, said) in
-        [("logs-", "Installed the index template"), ("logs-bench-", "Left the index template streams")]
+    for (prefix, code, said) in
+        [("logs-bench-", 0, "Left the index template streams"), ("logs-", 1, "another `index_prefix`")]
     {
         let parameters = json!({"index_prefix": prefix});
         write_jobs(
             &bench,
             json!([{"job_id": "j", "driver": "elasticlogs", "rate_limit": 1, "parameters": parameters}]),
         );
-        run("job.json", "--fail-if errors>0").exits(0).says(said);
+        run("job.json", "--fail-if errors>0").exits(code).says(said);
     }
+    assert!(server.ask("GET", "_data_stream/logs-bench-*", Value::Null)["data_streams"][0].is_object());
     write_jobs(
         &bench,
         json!([{"job_id": "j", "driver": "makelogs_kibana", "rate_limit": 1, "parameters": {"index": "none-*"}}]),

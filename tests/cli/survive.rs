@@ -101,7 +101,9 @@ impl Disk {
     fn fill_during(&self, run: &mut Running) {
         run.await_line("[2/3]");
         run.await_line("submit");
+        run.signal(Signal::STOP);
         tool(&format!("! cat /dev/zero >{}/filler", self.0));
+        run.signal(Signal::CONT);
     }
 }
 
@@ -116,8 +118,8 @@ impl Drop for Disk {
 fn a_full_download_disk_is_not_blamed_on_the_client() {
     for (bench, client) in [(Bench::native(), "reference"), (Bench::docker(), "nzbget")] {
         let disk = Disk::mount(&bench, "work");
-        bench.write("slow.toml", SLOW);
-        let flags = format!("--clients {client} --scenarios raw,./slow.toml,queue --work-dir work --timeout 8s");
+        bench.write("slow.toml", SLOW.replace("50%", "3%"));
+        let flags = format!("--clients {client} --scenarios raw,./slow.toml,queue --work-dir work --timeout 12s");
         let mut run = bench.start(&format!("{SMALL} {flags}"));
         disk.fill_during(&mut run);
         run.finish().exits(1).says("the disk filled up");

@@ -97,26 +97,37 @@ impl Cluster {
             let composable = composable["index_templates"].as_array().into_iter().flatten();
             let composable = composable.filter_map(|entry| Some((entry["name"].as_str()?, &entry["index_template"])));
             let legacy = legacy.as_object().into_iter().flatten().map(|(name, body)| (name.as_str(), body));
-            // A template for every index is not meant for ours in particular.
-            let todays_index = pattern.replace('*', &jiff::Timestamp::now().strftime("%Y.%m.%d").to_string());
-            let covers = |other: &Value| {
-                other
-                    .as_str()
-                    .is_some_and(|other| !other.starts_with('*') && WildMatch::new(other).matches(&todays_index))
+            let start = |pattern: &str| pattern.split('*').next().unwrap_or_default().to_owned();
+            let today = if pattern.contains('*') {
+                jiff::Timestamp::now().strftime("%Y.%m.%d").to_string()
+            } else {
+                String::new()
             };
-            let theirs = |other: &str, body: &Value| {
-                !other.starts_with(OURS) && body["index_patterns"].as_array().into_iter().flatten().any(covers)
-            };
-            if let Some((other, _)) =
-                composable.chain(legacy).find(|(other, body)| other == name || theirs(other, body))
-            {
-                return Ok(format!("Left the index template {} in place for {pattern}", printable(other)));
+            let (todays_index, mut rival) = (start(pattern) + &today, None);
+            for (other, body) in composable.chain(legacy) {
+                // A template for every index is not meant for ours in particular.
+                let patterns = body["index_patterns"].as_array().into_iter().flatten().filter_map(Value::as_str);
+                let mut theirs = patterns.filter(|theirs| !other.starts_with(OURS) && !theirs.starts_with('*'));
+                if other == name || theirs.clone().any(|theirs| WildMatch::new(theirs).matches(&todays_index)) {
+                    return Ok(format!("Left the index template {} in place for {pattern}", printable(other)));
+                }
+                // Two patterns may well share an index if the fixed start of one leads into the other.
+                let overlaps = |theirs: &str| match (pattern.contains('*'), theirs.contains('*')) {
+                    (true, true) => {
+                        start(pattern).starts_with(&start(theirs)) || start(theirs).starts_with(&start(pattern))
+                    }
+                    _ => WildMatch::new(pattern).matches(theirs),
+                };
+                rival = rival.or(theirs.any(overlaps).then_some(other));
+            }
+            if let Some(other) = rival {
+                bail!("it could take indices from the template {}; choose another `index_prefix`", printable(other));
             }
             call(host, Method::PUT, &format!("/_index_template/{name}?create=true"), Some(body)).await?;
             anyhow::Ok(format!("Installed the index template {name} for {pattern}"))
         };
         install.await.with_context(|| {
-            format!("cannot install the index template for {pattern}, which takes the right to manage templates")
+            format!("cannot install the index template for {pattern} (that takes the right to manage templates)")
         })
     }
 }

@@ -14,7 +14,7 @@ use super::bundle::{Bundle, LIBRARY_DIR};
 use super::{Docker, if_found, with_label};
 use crate::artifact::Image;
 use crate::cache::cache_dir;
-use crate::progress::Task;
+use crate::progress::{Task, say};
 use crate::runtime::OWN_PROGRAM;
 
 /// On every image that we make, with its kind.
@@ -78,10 +78,15 @@ impl Docker {
         let mut digest = digests.iter().find(of_this_repository).or(digests.first()).cloned();
         // The containerd store, which alone has descriptors, gives a digest also to what no registry holds.
         let was_pulled = details.identity.and_then(|identity| identity.pull).is_some_and(|pulls| !pulls.is_empty());
-        if let Some(name) = digest.as_ref().filter(|_| details.descriptor.is_some() && !was_pulled)
-            && (name.starts_with(OWN_REPOSITORIES) || self.ask_registry(name).await.is_err())
+        if let Some(name) = digest.take_if(|_| details.descriptor.is_some() && !was_pulled)
+            && !name.starts_with(OWN_REPOSITORIES)
         {
-            digest = None;
+            match self.ask_registry(&name).await {
+                Ok(()) => digest = Some(name),
+                Err(RegistryError(why)) => {
+                    say(format!("warning: no registry vouches for {reference}, so it counts as local: {why}"))
+                }
+            }
         }
         // An image that was built on one of ours has the label too, but may have its own entrypoint.
         let config = details.config.unwrap_or_default();
