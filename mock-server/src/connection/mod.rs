@@ -153,6 +153,10 @@ impl Conversation<'_, '_> {
             return self.reply((section, number), place, &effect, &mut 0).await;
         }
         let ((request, effect), mut bytes) = (self.visit.ask(place, self.sender.waiting()), 0);
+        if self.visit.requests == 1 {
+            // Or timers that were late during the log-in would be made up for, above the line's rate.
+            self.sender.restart_pace();
+        }
         let outcome = self.reply((section, number), place, &effect, &mut bytes).await;
         let is_whole = bytes > 0 && bytes == self.frame.size();
         let is_sound = is_whole && matches!(effect.action(), None | Some(Action::Stall | Action::Drop));

@@ -39,6 +39,10 @@ impl<'a> Sender<'a> {
         Self { mock, commands, pace: Pace::new(Instant::now()) }
     }
 
+    pub fn restart_pace(&mut self) {
+        self.pace = Pace::new(Instant::now());
+    }
+
     pub fn wire(&mut self) -> &mut Wire {
         self.commands.get_mut()
     }

@@ -16,7 +16,8 @@ pub struct Visit<'a> {
     pub number: u64,
     /// Its number among those that have got as far as each event.
     arrivals: Vec<(Event, u64)>,
-    requests: u64,
+    /// For articles.
+    pub requests: u64,
     slot: Option<OwnedSemaphorePermit>,
 }
 

@@ -97,28 +97,15 @@ impl Cluster {
             let composable = composable["index_templates"].as_array().into_iter().flatten();
             let composable = composable.filter_map(|entry| Some((entry["name"].as_str()?, &entry["index_template"])));
             let legacy = legacy.as_object().into_iter().flatten().map(|(name, body)| (name.as_str(), body));
-            let start = |pattern: &str| pattern.split('*').next().unwrap_or_default().to_owned();
-            let today = if pattern.contains('*') {
-                jiff::Timestamp::now().strftime("%Y.%m.%d").to_string()
-            } else {
-                String::new()
-            };
-            let (todays_index, mut rival) = (start(pattern) + &today, None);
+            let mut rival = None;
             for (other, body) in composable.chain(legacy) {
                 // A template for every index is not meant for ours in particular.
                 let patterns = body["index_patterns"].as_array().into_iter().flatten().filter_map(Value::as_str);
                 let mut theirs = patterns.filter(|theirs| !other.starts_with(OURS) && !theirs.starts_with('*'));
-                if other == name || theirs.clone().any(|theirs| WildMatch::new(theirs).matches(&todays_index)) {
+                if other == name || theirs.clone().any(|theirs| covers(theirs, pattern)) {
                     return Ok(format!("Left the index template {} in place for {pattern}", printable(other)));
                 }
-                // Two patterns may well share an index if the fixed start of one leads into the other.
-                let overlaps = |theirs: &str| match (pattern.contains('*'), theirs.contains('*')) {
-                    (true, true) => {
-                        start(pattern).starts_with(&start(theirs)) || start(theirs).starts_with(&start(pattern))
-                    }
-                    _ => WildMatch::new(pattern).matches(theirs),
-                };
-                rival = rival.or(theirs.any(overlaps).then_some(other));
+                rival = rival.or(theirs.any(|theirs| overlaps(theirs, pattern)).then_some(other));
             }
             if let Some(other) = rival {
                 bail!("it could take indices from the template {}; choose another `index_prefix`", printable(other));
@@ -129,6 +116,24 @@ impl Cluster {
         install.await.with_context(|| {
             format!("cannot install the index template for {pattern} (that takes the right to manage templates)")
         })
+    }
+}
+
+fn start(pattern: &str) -> &str {
+    pattern.split('*').next().unwrap_or_default()
+}
+
+/// Whether it matches the index that we would write today.
+fn covers(theirs: &str, ours: &str) -> bool {
+    let dated = format!("{}{}", start(ours), jiff::Timestamp::now().strftime("%Y.%m.%d"));
+    WildMatch::new(theirs).matches(if ours.contains('*') { &dated } else { ours })
+}
+
+/// Two patterns may well share an index if the fixed start of one leads into the other.
+fn overlaps(theirs: &str, ours: &str) -> bool {
+    match ours.contains('*') && theirs.contains('*') {
+        true => start(ours).starts_with(start(theirs)) || start(theirs).starts_with(start(ours)),
+        false => WildMatch::new(ours).matches(theirs),
     }
 }
 
