@@ -15,7 +15,15 @@ case ${1-} in
     ;;
 --full)
     scripts/install-test-tools.sh
-    PATH=$root/target/test-tools/bin:$PATH cargo test --locked --workspace --no-fail-fast -- --include-ignored
+    PATH=$root/target/test-tools/bin:$PATH
+    cargo test --locked --workspace --no-run
+    # The tests that need Docker take turns and mostly wait, so the others run beside them.
+    cargo test --locked --workspace --no-fail-fast &
+    others=$!
+    status=0
+    cargo test --locked --workspace --no-fail-fast -- --ignored || status=$?
+    wait "$others"
+    ((status == 0)) || exit "$status"
     for variable in RUSTNZB_IMAGE NZBFAST_IMAGE; do
         [[ -n ${!variable-} ]] || echo "$variable is not set, so that adapter was tested on sample replies only."
     done
