@@ -1,8 +1,9 @@
 //! `audit`, the schema, and the rule for the number of rounds.
 
 use serde_json::{Value, json};
+use testbed::{tool};
 
-use crate::bench::{Bench, CHECKOUT, SMALL, tool};
+use crate::bench::{Bench, CHECKOUT, SMALL};
 
 #[test]
 fn it_catches_edits_and_lists_what_stands_in_the_way() {

@@ -11,6 +11,7 @@ use std::sync::{Mutex, MutexGuard};
 use nntp_bench::artifact::{self, Artifact, Leg, Load, Status};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
+use testbed::tool;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_nntp-bench");
 pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
@@ -243,25 +244,3 @@ impl Ended {
     }
 }
 
-/// Runs a shell command that must succeed, and returns its output.
-#[track_caller]
-pub fn tool(command: &str) -> String {
-    let output = Command::new("sh").args(["-c", command]).output().unwrap();
-    assert!(
-        output.status.success(),
-        "{command}: {}",
-        String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
-    );
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
-}
-
-#[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    for _ in 0..600 {
-        if holds() {
-            return;
-        }
-        std::thread::sleep(std::time::Duration::from_millis(100));
-    }
-    panic!("never: {what}");
-}

@@ -1,8 +1,9 @@
 //! The two Compose set-ups.
 
 use nntp_bench::artifact::{Status, Transport};
+use testbed::{eventually, tool};
 
-use crate::bench::{Bench, CHECKOUT, SMALL, eventually, tool};
+use crate::bench::{Bench, CHECKOUT, SMALL};
 
 /// Takes its containers down when it is dropped.
 pub struct Project(String);

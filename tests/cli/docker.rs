@@ -4,8 +4,9 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use nntp_bench::artifact::{Origin, Status, Transport};
+use testbed::{tool};
 
-use crate::bench::{Bench, PROGRAM, SMALL, tool};
+use crate::bench::{Bench, PROGRAM, SMALL};
 
 #[test]
 #[ignore = "needs Docker"]

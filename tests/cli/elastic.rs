@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::fs;
 
 use serde_json::{Value, json};
+use testbed::stub::{Answer, Stub, body_of};
+use testbed::servers::{free_address};
 
-use crate::bench::Bench;
-use crate::servers::{Answer, Stub, body_of, free_address};
+use crate::bench::{Bench};
 
 /// Answers as an empty cluster does, but for bulk requests.
 fn cluster(bulk: impl Fn() -> Answer + Send + Sync + 'static) -> Stub {

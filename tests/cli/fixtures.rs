@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use nntp_bench::artifact::{Posted, Status};
 use serde_json::Value;
+use testbed::{eventually, tool};
 
-use crate::bench::{Bench, SMALL, eventually, tool};
+use crate::bench::{Bench, SMALL};
 use crate::mock::{download, start_mock};
 
 fn with_tools() -> Bench {

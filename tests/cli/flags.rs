@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::bench::{Bench, CHECKOUT, PROGRAM, tool};
+use testbed::{tool};
+
+use crate::bench::{Bench, CHECKOUT, PROGRAM};
 
 #[test]
 fn wrong_calls_name_the_cause() {

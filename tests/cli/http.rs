@@ -8,9 +8,11 @@ use std::time::Duration;
 use nntp_bench::artifact::{FlagCode, Load, Status};
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use testbed::{eventually};
+use testbed::stub::{Answer, Stub, body_of};
+use testbed::servers::{Nginx, free_address};
 
-use crate::bench::{Bench, SMALL, eventually};
-use crate::servers::{Answer, Nginx, Stub, body_of, free_address};
+use crate::bench::{Bench, SMALL};
 
 fn always(status: u16) -> Stub {
     Stub::start(move |_| Answer::Json(status, "{}".into()))
@@ -34,7 +36,7 @@ fn counts_by_status_equal_the_access_log() {
     });
     // Compression makes it chunk its replies, and it closes each connection after seven.
     let nginx = Nginx::start(
-        &bench,
+        &bench.path(""),
         "",
         &format!("keepalive_requests 7; gzip on; gzip_types *; gzip_min_length 0; {}", routes.concat()),
     );
@@ -61,7 +63,7 @@ fn counts_by_status_equal_the_access_log() {
 #[ignore = "needs nginx"]
 fn a_stall_shows_in_the_99th_percentile() {
     let bench = Bench::native();
-    let nginx = Nginx::start(&bench, "", "return 200;");
+    let nginx = Nginx::start(&bench.path(""), "", "return 200;");
     let run = bench.start(&format!("http {} -n 200 --duration 6s --fail-if p99>200ms", nginx.address));
     eventually("the load starts", || fs::metadata(bench.path("access.log")).unwrap().len() > 100);
     nginx.signal(Signal::STOP);
@@ -81,7 +83,7 @@ fn tls_is_verified() {
     bench.write("cert.pem", identity.cert.pem());
     bench.write("key.pem", identity.signing_key.serialize_pem());
     bench.write("big", vec![b'x'; 500_000]);
-    let nginx = Nginx::start(&bench, "ssl", "ssl_certificate cert.pem; ssl_certificate_key key.pem; return 202;");
+    let nginx = Nginx::start(&bench.path(""), "ssl", "ssl_certificate cert.pem; ssl_certificate_key key.pem; return 202;");
     let by_name = nginx.address.replace("127.0.0.1", "localhost");
     bench.call(&format!("http https://{by_name} -c 20 -n 0 --ca-file cert.pem --body-file big")).exits(0);
     assert_eq!(bench.outcomes(), ["POST 202 20"]);

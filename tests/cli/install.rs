@@ -1,8 +1,9 @@
 //! The program as `cargo install` gives it, from the last commit.
 
 use nntp_bench::artifact::Status;
+use testbed::{tool};
 
-use crate::bench::{Bench, CHECKOUT, tool};
+use crate::bench::{Bench, CHECKOUT};
 
 #[test]
 #[ignore = "needs root, git and some minutes"]

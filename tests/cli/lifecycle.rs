@@ -4,8 +4,9 @@ use std::fs;
 
 use nntp_bench::artifact::Status;
 use rustix::process::Signal;
+use testbed::{eventually};
 
-use crate::bench::{Bench, Running, SMALL, eventually};
+use crate::bench::{Bench, Running, SMALL};
 
 /// Returns with the first leg passed, and the second in its download, which takes a minute.
 fn start_slow_run(bench: &Bench, flags: &str) -> Running {

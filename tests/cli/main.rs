@@ -7,7 +7,7 @@ mod bench;
 mod compose;
 mod docker;
 mod elastic;
-mod engines;
+
 mod fixtures;
 mod flags;
 mod gate;
@@ -26,7 +26,7 @@ mod replay;
 mod report;
 mod scenarios;
 mod search;
-mod servers;
+
 mod survive;
 mod swarm;
 mod watch;

@@ -1,6 +1,8 @@
 //! The matrix scripts, with the built-in client and small sizes.
 
-use crate::bench::{Bench, CHECKOUT, PROGRAM, tool};
+use testbed::{tool};
+
+use crate::bench::{Bench, CHECKOUT, PROGRAM};
 
 /// Returns its output, and then the files that it wrote.
 fn run_matrix(name: &str, environment: &str, flags: &str) -> String {

@@ -4,8 +4,9 @@ use std::io::{BufRead, BufReader};
 
 use nntp_mock::DEFAULT_ARTICLE_SIZE;
 use rustix::process::Signal;
+use testbed::{tool};
 
-use crate::bench::{Bench, CHECKOUT, Running, SMALL, tool};
+use crate::bench::{Bench, CHECKOUT, Running, SMALL};
 
 /// Also returns its address.
 pub fn start_mock(bench: &Bench, flags: &str) -> (Running, String) {

@@ -3,8 +3,9 @@
 use std::process::Command;
 
 use nntp_bench::artifact::{FlagCode, Leg};
+use testbed::{tool};
 
-use crate::bench::{Bench, SMALL, tool};
+use crate::bench::{Bench, SMALL};
 
 fn doubt(leg: &Leg, code: FlagCode) -> Option<&str> {
     leg.doubts().find(|flag| flag.code == code).map(|flag| flag.message.as_str())

@@ -4,8 +4,9 @@ use std::io::{BufRead, BufReader};
 
 use nntp_bench::artifact::{FlagCode, Leg, Status};
 use rustix::process::Signal;
+use testbed::{tool};
 
-use crate::bench::{Bench, SMALL, tool};
+use crate::bench::{Bench, SMALL};
 use crate::mock::start_mock;
 
 /// What the scenarios with faults must have recorded, for a leg that passed.

@@ -1,44 +1,13 @@
 //! Pinned images, pulled from a real registry. The stand-ins start as the public images do: as
 //! root, with no arguments, taking over /config, and dropping to PUID.
 
-use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+
 
 use nntp_bench::artifact::{Origin, Status};
+use testbed::{tool};
+use testbed::servers::{free_address, Registry};
 
-use crate::bench::{Bench, SMALL, eventually, tool};
-use crate::servers::free_address;
-
-pub struct Registry {
-    server: Child,
-    pub address: String,
-}
-
-impl Registry {
-    pub fn start(bench: &Bench, address: String) -> Self {
-        let storage = bench.path("registry").display().to_string();
-        bench.write(
-            "registry.yml",
-            format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: {storage}}}}}\nhttp: {{addr: '{address}'}}"),
-        );
-        let mut command = Command::new("docker-registry");
-        let server = command
-            .arg("serve")
-            .arg(bench.path("registry.yml"))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        eventually("the registry listens", || TcpStream::connect(&address).is_ok());
-        Self { server, address }
-    }
-}
-
-impl Drop for Registry {
-    fn drop(&mut self) {
-        self.server.kill().and_then(|()| self.server.wait()).unwrap();
-    }
-}
+use crate::bench::{Bench, SMALL};
 
 /// Copies the client's adapter, with another pinned image.
 pub fn pin(bench: &Bench, client: &str, reference: &str) {
@@ -51,7 +20,7 @@ pub fn pin(bench: &Bench, client: &str, reference: &str) {
 #[ignore = "needs Docker and docker-registry"]
 fn the_pinned_image_is_pulled_and_only_a_silent_registry_leads_to_debian() {
     let bench = Bench::docker();
-    let registry = Registry::start(&bench, free_address());
+    let registry = Registry::start(&bench.path(""), free_address());
     for (client, start) in [
         ("nzbget", "nzbget -s -c /config/nzbget.conf -o OutputMode=log"),
         ("sabnzbd", "sabnzbdplus -f /config -s 0.0.0.0 -b 0"),

@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use nntp_bench::artifact::{Status, Transport};
+use testbed::{tool};
+use testbed::engines::{ADDRESSES, Engines, HERE};
+use testbed::stub::{Answer, Stub};
 
-use crate::bench::{Bench, PROGRAM, SMALL, tool};
-use crate::engines::{ADDRESSES, Engines, HERE};
-use crate::servers::{Answer, Stub};
+use crate::bench::{Bench, PROGRAM, SMALL};
 
 #[test]
 #[ignore = "needs root, dockerd and sshd"]

@@ -5,8 +5,9 @@ use std::fs;
 use nntp_bench::artifact::{Leg, Status};
 use rustix::process::Signal;
 use serde_json::json;
+use testbed::{eventually, tool};
 
-use crate::bench::{Bench, SMALL, eventually, tool};
+use crate::bench::{Bench, SMALL};
 
 fn plan(legs: &[Leg]) -> Vec<String> {
     legs.iter()

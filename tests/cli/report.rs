@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::bench::{Bench, CHECKOUT, SMALL, tool};
+use testbed::{tool};
+
+use crate::bench::{Bench, CHECKOUT, SMALL};
 
 fn run_with_markup() -> (Bench, std::path::PathBuf) {
     let bench = Bench::native();

@@ -4,11 +4,12 @@ use std::fs;
 
 use nntp_bench::artifact::Status;
 use serde_json::{Value, json};
+use testbed::{eventually, tool};
+use testbed::servers::{free_address};
 
-use crate::bench::{Bench, CHECKOUT, SMALL, eventually, tool};
+use crate::bench::{Bench, CHECKOUT, SMALL};
 use crate::compose::Project;
 use crate::elastic::{records, write_jobs};
-use crate::servers::free_address;
 
 const IMAGE: &str = "nntp-bench-test/opensearch:3.5.0";
 

@@ -4,8 +4,9 @@ use std::fs;
 
 use nntp_bench::artifact::{self, Status};
 use rustix::process::{Pid, Signal, kill_process};
+use testbed::{tool};
 
-use crate::bench::{Bench, Running, SMALL, tool};
+use crate::bench::{Bench, Running, SMALL};
 
 const SLOW: &str = "format_version = 1\nrate = '50%'\nfiles = [{ name = 'a', size = '100%' }]";
 

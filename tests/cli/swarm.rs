@@ -6,11 +6,12 @@ use std::fs;
 use nntp_bench::artifact::Status;
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use testbed::{eventually};
+use testbed::engines::{Engines, HERE, NAMES};
+use testbed::servers::{Registry, Nginx, free_address_on};
+use testbed::stub::{Answer, Stub};
 
-use crate::bench::{Bench, SMALL, eventually};
-use crate::engines::{ADDRESSES, Engines, HERE, NAMES};
-use crate::registry::Registry;
-use crate::servers::{Answer, Nginx, Stub, free_address_on};
+use crate::bench::{Bench, SMALL};
 
 struct Swarm {
     engines: Engines,
@@ -22,13 +23,8 @@ struct Swarm {
 #[ignore = "needs root, dockerd, docker-registry and nginx"]
 fn on_two_nodes() {
     let (mut bench, engines) = (Bench::docker(), Engines::start());
-    engines.docker(0, &format!("swarm init --advertise-addr {} --dispatcher-heartbeat 2s", ADDRESSES[0]));
-    engines.docker(
-        1,
-        &format!("swarm join --token {} {}:2377", engines.docker(0, "swarm join-token -q worker"), ADDRESSES[0]),
-    );
-    eventually("both nodes are ready", || engines.docker(0, "node ls").matches("Ready").count() == 2);
-    let registry = Registry::start(&bench, free_address_on(HERE));
+    engines.form_swarm();
+let registry = Registry::start(&bench.path(""), free_address_on(HERE));
     bench.set("DOCKER_HOST", &engines.host(0));
     let mut swarm = Swarm { engines, bench, flags: format!("--swarm --registry {}", registry.address) };
 
@@ -71,7 +67,7 @@ impl Swarm {
         let Self { bench, flags, .. } = self;
         let nginx = Nginx::start_on(
             free_address_on(HERE),
-            bench,
+            &bench.path(""),
             "",
             "location / { return 200; } location /gone { return 404; }",
         );

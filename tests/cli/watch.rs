@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
+use testbed::{tool};
+use testbed::servers::{Registry, free_address};
+use testbed::stub::{Answer, Stub};
 
-use crate::bench::{Bench, CHECKOUT, SMALL, tool};
-use crate::registry::Registry;
-use crate::servers::{Answer, Stub, free_address};
+use crate::bench::{Bench, CHECKOUT, SMALL};
 
 fn follow(bench: &Bench, image: &str, releases: &str) {
     bench.call("clients new mine").exits(0);
@@ -18,7 +19,7 @@ fn follow(bench: &Bench, image: &str, releases: &str) {
 #[ignore = "needs Docker and docker-registry"]
 fn a_pushed_tag_triggers_exactly_one_run_pinned_by_digest() {
     let bench = Bench::docker();
-    let registry = Registry::start(&bench, free_address());
+    let registry = Registry::start(&bench.path(""), free_address());
     bench.call(&format!("{SMALL} --clients reference")).exits(0);
     let (base, repository) =
         (bench.artifact().clients.remove(0).source.image.unwrap().reference, format!("{}/mine", registry.address));

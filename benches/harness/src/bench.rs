@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use nntp_bench::artifact::{self, Artifact};
@@ -63,7 +64,13 @@ impl Bench {
         )
     }
 
-    /// Writes a scenario or a profile.
+    pub fn newest_artifact(&self, folder: &str) -> Result<PathBuf> {
+        let files = fs::read_dir(self.path(folder))?.flatten().map(|entry| entry.path());
+        let is_one = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "json") && !path.ends_with("seen.json");
+        files.filter(is_one).max().context("it wrote no artifact")
+    }
+
+    /// Writes a scenario, a profile or a worker file.
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         Ok(fs::write(self.path(name), format!("format_version = 1\n{text}"))?)
     }
@@ -73,6 +80,30 @@ pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+}
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub seconds: f64,
+    /// The peak of its largest process.
+    pub mib: f64,
+}
+
+/// It must succeed, though `gate` and `audit` may leave their question open.
+pub fn cost(command: &mut Command) -> Result<Cost> {
+    // A child's peak starts from that of its parent.
+    // SAFETY: it only gives free memory back.
+    unsafe { libc::malloc_trim(0) };
+    fs::write("/proc/self/clear_refs", "5")?;
+
+    let said = tempfile::NamedTempFile::new()?;
+    let (started, child) = (Instant::now(), command.stdout(Stdio::null()).stderr(said.reopen()?).spawn()?);
+    let (mut status, mut usage) = (0, libc::rusage::default());
+    // SAFETY: it writes only to the two values that it is given.
+    let has_ended = unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) } > 0;
+    let seconds = started.elapsed().as_secs_f64();
+    ensure!(has_ended && [0, 3 << 8].contains(&status), "{command:?} failed:\n{}", fs::read_to_string(said)?);
+    Ok(Cost { seconds, mib: usage.ru_maxrss as f64 / 1024.0 })
 }
 
 pub fn percentile(values: impl IntoIterator<Item = f64>, percent: f64) -> f64 {

@@ -3,12 +3,14 @@
 mod abuse;
 mod bench;
 mod clients;
+mod growth;
 mod limits;
 mod mock;
 mod overhead;
 mod scripted;
 mod shaping;
 mod soak;
+mod stored;
 
 use std::path::PathBuf;
 
@@ -52,6 +54,11 @@ enum Part {
     Scale,
     Soak,
     NativeSoak,
+LargeRuns,
+LargeFixtures,
+LargeResults,
+LargeLoad,
+LargeSwarm,
 }
 
 /// This program is also the scripted client, and the servers that stand for the limits.
@@ -81,6 +88,11 @@ fn main() -> Result<()> {
             Part::Scale => overhead::at_scale(bench),
             Part::Soak => soak::soak(bench, "docker"),
             Part::NativeSoak => soak::soak(bench, "native"),
+Part::LargeRuns => growth::runs::measure(bench),
+Part::LargeFixtures => growth::fixtures::measure(bench),
+Part::LargeResults => growth::results::measure(bench),
+Part::LargeLoad => growth::load::measure(bench),
+Part::LargeSwarm => growth::machines::measure(bench),
         }?;
     }
     Ok(())

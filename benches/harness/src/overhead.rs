@@ -1,15 +1,13 @@
 //! The harness's own time and memory, with its built-in client.
 
-use std::fs::File;
-use std::io::BufWriter;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use nntp_bench::artifact::{self, Edge, Leg, Phase, Sample, Status};
+use anyhow::{Context, Result};
+use nntp_bench::artifact::{Edge, Leg, Phase};
 
-use crate::bench::{Bench, median, output, remark, row};
+use crate::bench::{Bench, cost, median, output, remark, row};
 use crate::clients::harness_share;
+use crate::stored::nearly_finished_run;
 
 const OWN: &str = "--clients reference";
 
@@ -84,57 +82,18 @@ fn openssl_rate() -> Result<f64> {
     Ok(table.rsplit(':').next().unwrap_or_default().parse()?)
 }
 
-/// Its time, and its peak memory in MiB.
-fn cost(command: &mut Command) -> Result<(f64, f64)> {
-    let (started, child) = (Instant::now(), command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
-    let (mut status, mut usage) = (0, libc::rusage::default());
-    // SAFETY: it writes only to the two values that it is given.
-    ensure!(
-        unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) } > 0 && status == 0,
-        "{command:?} failed"
-    );
-    Ok((started.elapsed().as_secs_f64(), usage.ru_maxrss as f64 / 1024.0))
-}
-
-/// Fills all but the last of 1,000 planned legs with copies of a real one, given the samples and the
-/// log of a leg of 20 s. Resuming that loads, runs, stores and renders as a run's last leg would.
-fn nearly_finished_run(bench: &Bench) -> Result<String> {
-    let flags = "run --runtime native --clients reference@a,reference@b,reference@c,reference@d --scenarios raw,queue --size 1MiB \
-                 --connection-limits 1,2,4,8,16 --rounds 25 --results-dir large";
-    let mut run = bench.command(flags).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    std::thread::sleep(Duration::from_secs(6));
-    run.kill().and_then(|()| run.wait())?;
-    let files = std::fs::read_dir(bench.path("large"))?.flatten().map(|entry| entry.path());
-    let path = files
-        .filter(|path| path.extension().is_some_and(|ending| ending == "json"))
-        .max()
-        .context("it wrote no artifact")?;
-    let mut stored = artifact::read(&path)?;
-    let mut model = stored.legs.iter().find(|leg| leg.status == Status::Passed).context("no leg passed")?.clone();
-    model.samples =
-        (1..=80).map(|number| Sample { at_s: f64::from(number) / 4.0, ..model.samples[0].clone() }).collect();
-    model.client_log = vec!["a line of a client's log ".repeat(4); 200];
-    for leg in stored.legs.iter_mut().take(999) {
-        let Leg { client, label, scenario, connections, round, position, .. } = leg.clone();
-        *leg = Leg { client, label, scenario, connections, round, position, ..model.clone() };
-    }
-    serde_json::to_writer_pretty(BufWriter::new(File::create(&path)?), &stored)?;
-    Ok(path.display().to_string())
-}
-
 pub fn at_scale(bench: &Bench) -> Result<()> {
     bench.run(&format!("{OWN} --size 1MiB --rounds 1 --runtime native --results-dir small"), &[])?;
-    let small =
-        std::fs::read_dir(bench.path("small"))?.flatten().map(|entry| entry.path().with_extension("json")).next();
-    for call in ["--help", "run --dry-run", &format!("report {}", small.context("it wrote no artifact")?.display())] {
-        let seconds = median((0..20).map(|_| Ok(cost(&mut bench.command(call))?.0)).collect::<Result<Vec<_>>>()?);
+    let small = bench.newest_artifact("small")?;
+for call in ["--help", "run --dry-run", &format!("report {}", small.display())] {
+        let seconds = median((0..20).map(|_| Ok(cost(&mut bench.command(call))?.seconds)).collect::<Result<Vec<_>>>()?);
         row(call.split(" /").next().unwrap_or(call), format!("{:.1} ms", 1e3 * seconds), "under 50 ms", seconds < 0.05);
     }
-    let large = nearly_finished_run(bench)?;
-    let mib = cost(&mut bench.command(&format!("run --resume {large}")))?.1;
+    let large = nearly_finished_run(bench, 1000)?.display().to_string();
+    let mib = cost(&mut bench.command(&format!("run --resume {large}")))?.mib;
     row("Controller's memory at 1,000 legs", format!("{mib:.0} MiB"), "under 200 MiB", mib < 200.0);
     let seconds = median(
-        (0..3).map(|_| Ok(cost(&mut bench.command(&format!("report {large}")))?.0)).collect::<Result<Vec<_>>>()?,
+        (0..3).map(|_| Ok(cost(&mut bench.command(&format!("report {large}")))?.seconds)).collect::<Result<Vec<_>>>()?,
     );
     row("report, for 1,000 legs", format!("{seconds:.2} s"), "under 2 s", seconds < 2.0);
     Ok(())

@@ -1,59 +1,8 @@
-//! Servers for the load generators: a real nginx, and a stub for what nginx will not do on demand.
+//! An HTTP server for what real ones will not do on demand.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
-
-use rustix::process::{Pid, Signal, kill_process};
-
-use crate::bench::{Bench, eventually};
-
-pub fn free_address() -> String {
-    free_address_on("127.0.0.1")
-}
-
-pub fn free_address_on(host: &str) -> String {
-    TcpListener::bind((host, 0)).unwrap().local_addr().unwrap().to_string()
-}
-
-pub struct Nginx {
-    process: Child,
-    pub address: String,
-}
-
-impl Nginx {
-    /// It logs each request's status to `access.log`.
-    pub fn start(bench: &Bench, listen_options: &str, server: &str) -> Self {
-        Self::start_on(free_address(), bench, listen_options, server)
-    }
-
-    pub fn start_on(address: String, bench: &Bench, listen_options: &str, server: &str) -> Self {
-        let folders =
-            ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path temp;")).concat();
-        let http = format!(
-            "{folders} log_format f $status; access_log access.log f; server {{ listen {address} {listen_options}; {server} }}"
-        );
-        bench.write(
-            "nginx.conf",
-            format!("daemon off; master_process off; pid nginx.pid; events {{}} http {{ {http} }}"),
-        );
-        let process =
-            Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(bench.path("")).spawn().unwrap();
-        eventually("nginx listens", || bench.path("nginx.pid").exists());
-        Self { process, address }
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
-    }
-}
-
-impl Drop for Nginx {
-    fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).unwrap();
-    }
-}
 
 pub enum Answer {
     Json(u16, String),

@@ -8,7 +8,7 @@ use std::process::{Child, Command};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
-use crate::bench::{eventually, tool};
+use crate::{eventually, tool};
 
 /// From the range that is kept for benchmarks (RFC 2544).
 pub const HERE: &str = "198.18.77.1";
@@ -106,6 +106,13 @@ impl Engines {
             "set -e; cd {folder}; ssh-keygen -q -t ed25519 -N '' -f key; echo \"* $(cat key.pub)\" >known; mkdir bin
              echo \"#!/bin/sh\nexec $(command -v ssh) -F /dev/null -i $PWD/key -o UserKnownHostsFile=$PWD/known \\\"\\$@\\\"\" >bin/ssh; chmod +x bin/ssh"
         ));
+    }
+
+    /// The first engine manages it.
+    pub fn form_swarm(&self) {
+        self.docker(0, &format!("swarm init --advertise-addr {} --dispatcher-heartbeat 2s", ADDRESSES[0]));
+        self.docker(1, &format!("swarm join --token {} {}:2377", self.docker(0, "swarm join-token -q worker"), ADDRESSES[0]));
+        eventually("both nodes are ready", || self.docker(0, "node ls").matches("Ready").count() == 2);
     }
 
     /// Every machine sees this folder.

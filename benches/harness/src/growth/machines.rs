@@ -1,0 +1,35 @@
+//! A remote engine, a far mock and a Swarm, on two more engines in namespaces of this machine.
+
+use anyhow::Result;
+use testbed::engines::{ADDRESSES, Engines, HERE};
+use testbed::servers::{Nginx, Registry, free_address_on};
+
+use super::grow;
+use super::load::ANY_REPLY;
+use crate::bench::{Bench, cost};
+
+pub fn measure(bench: &Bench) -> Result<()> {
+    let engines = Engines::start();
+    engines.form_swarm();
+    let registry = Registry::start(&bench.path(""), free_address_on(HERE));
+    let nginx = Nginx::start_on(free_address_on(HERE), &bench.path(""), "", ANY_REPLY);
+
+    let (run, swarm) =
+        ("run --clients reference --scenarios raw --rounds 1", format!("--swarm --registry {}", registry.address));
+    let http = format!("http {} {swarm} --start-in 15s -n 0", nginx.address);
+    let far_mock = format!("--mock-host {} --mock-address {}", engines.host(1), ADDRESSES[1]);
+    // The engines have yet to be given the image.
+    let call = |arguments: &str| cost(bench.command(arguments).env("DOCKER_HOST", engines.host(0)));
+    call(&format!("{run} --size 1MiB --rounds 2 {swarm}"))?;
+
+    for (case, arguments) in [
+        (("run on another engine, {} MiB", 256), format!("{run} --size {{}}MiB --api-transport host")),
+        (("run --mock-host, {} MiB", 256), format!("{run} --size {{}}MiB {far_mock}")),
+        (("run --swarm, {} rounds", 4), format!("{run} --size 8MiB --rounds {{}} {swarm}")),
+        (("http --swarm, {} agents", 2), format!("{http} -c 50000 --agents {{}}")),
+        (("http --swarm, {} requests", 50_000), format!("{http} -c {{}} --agents 2")),
+    ] {
+        grow(bench, case, |size| call(&arguments.replace("{}", &size.to_string())))?;
+    }
+    Ok(())
+}
