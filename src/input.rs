@@ -9,6 +9,7 @@ pub use nntp_mock::input::*;
 use serde::de::DeserializeOwned;
 
 const MAX_DATA_SIZE: u64 = 256 << 20;
+pub const LONGEST_TIME: Duration = Duration::from_hours(365 * 24);
 
 /// An error in the command line or in a file that it names. The exit code is 2.
 #[derive(Debug)]
@@ -47,6 +48,6 @@ pub fn time(text: &str) -> Result<Duration, &'static str> {
     let time = text
         .parse()
         .map_or_else(|_| humantime::parse_duration(text).ok(), |seconds| Duration::try_from_secs_f64(seconds).ok());
-    let sensible = Duration::from_millis(10)..=Duration::from_secs(365 * 24 * 3600);
+    let sensible = Duration::from_millis(10)..=LONGEST_TIME;
     time.filter(|time| sensible.contains(time)).ok_or("write a time from 10ms to 365days, such as 250ms, 90s or 10m")
 }

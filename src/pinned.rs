@@ -6,7 +6,7 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
-use crate::artifact::{Arguments, ClientConfig, Image, write_atomically};
+use crate::artifact::{Arguments, ClientConfig, Image, write_text};
 use crate::client::{Entrant, Offer, Places, Server, Setup};
 use crate::runtime::{MOCK_HOST, MOCK_PORT, Supply};
 
@@ -43,7 +43,7 @@ pub fn write<'a>(
         arguments => Value::from(Serde(arguments)),
     };
     let text = render_yaml(include_str!("../compose/pinned.yaml.j2"), variables)?;
-    write_atomically(path, |out| out.write_all(text.as_bytes()))
+    write_text(path, &text)
 }
 
 /// What a plain leg would give the client.

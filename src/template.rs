@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow};
+use bytes::BufMut;
 use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
+use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -14,6 +15,7 @@ use crate::input::did_you_mean;
 
 /// For one rendering, so that a loop without end is an error within a second or so.
 const MOST_STEPS: u64 = 10_000_000;
+const MOST_MIB: usize = 256;
 /// Each one nests the scope deeper, and scopes are searched by recursion.
 const MOST_VARIABLES: usize = 200;
 const BUILT_IN: [&str; 3] = ["range", "dict", "namespace"];
@@ -51,7 +53,7 @@ pub fn check_variables(used: HashSet<String>, known: &[&str]) -> Result<(), Stri
 }
 
 /// The names that a template uses. The error has the line, counted from 1.
-pub fn variables_of(source: &str) -> Result<HashSet<String>, (usize, String)> {
+fn variables_of(source: &str) -> Result<HashSet<String>, (usize, String)> {
     let template =
         TEMPLATES.template_from_str(source).map_err(|error| (error.line().unwrap_or(1), describe(&error)))?;
     Ok(template.undeclared_variables(false))
@@ -75,11 +77,17 @@ impl Logic for Data {
     fn variables(&self) -> HashSet<String> {
         match self {
             Self::Literal(_) => HashSet::new(),
-            Self::Template(source) => variables_of(source).unwrap_or_default(),
+            Self::Template(template) => template.variables(),
             Self::Typed(expression) => expression.variables(),
             Self::List(items) => items.iter().flat_map(Self::variables).collect(),
             Self::Map(fields) => fields.iter().flat_map(|(_, field)| field.variables()).collect(),
         }
+    }
+}
+
+impl Logic for Template {
+    fn variables(&self) -> HashSet<String> {
+        self.compiled().undeclared_variables(false)
     }
 }
 
@@ -94,7 +102,41 @@ fn describe(error: &minijinja::Error) -> String {
 }
 
 pub fn render(name: &str, source: &str, variables: &Value) -> Result<String> {
-    Ok(TEMPLATES.render_named_str(name, source, variables.clone())?)
+    fill(&TEMPLATES.template_from_named_str(name, source)?, variables)
+}
+
+pub fn fill(template: &minijinja::Template, variables: &Value) -> Result<String> {
+    let mut out = Vec::new().limit(MOST_MIB << 20).writer();
+    template.render_captured_to(variables.clone(), &mut out).map_err(|error| match error.kind() {
+        ErrorKind::WriteFailure => anyhow!("{} gives more than the limit of {MOST_MIB} MiB", template.name()),
+        _ => error.into(),
+    })?;
+    Ok(String::from_utf8(out.into_inner().into_inner())?)
+}
+
+/// Compiled once, since a worker renders it for every request.
+#[derive(Clone, Debug)]
+pub struct Template(Arc<Environment<'static>>);
+
+impl Template {
+    /// It shows in errors, so it is not the text, which may be secret.
+    const NAME: &str = "a template";
+
+    pub fn new(environment: &Environment<'static>, source: String) -> Result<Self, String> {
+        let mut own = environment.clone();
+        // Rendering drops a last newline.
+        let source = if source.ends_with('\n') { source + "\n" } else { source };
+        own.add_template_owned(Self::NAME, source).map_err(|error| describe(&error))?;
+        Ok(Self(own.into()))
+    }
+
+    fn compiled(&self) -> minijinja::Template<'_, '_> {
+        self.0.get_template(Self::NAME).expect("it was added")
+    }
+
+    pub fn render(&self, variables: &Value) -> Result<String> {
+        fill(&self.compiled(), variables)
+    }
 }
 
 /// `variables`, and one more.
@@ -116,7 +158,7 @@ pub fn text_of(value: &Json) -> String {
 #[serde(try_from = "Json")]
 pub enum Data {
     Literal(Json),
-    Template(String),
+    Template(Template),
     /// A string that is a single `{{ … }}` keeps the type of what is inside.
     Typed(Expression),
     List(Vec<Data>),
@@ -130,11 +172,11 @@ impl TryFrom<Json> for Data {
         Ok(match value {
             Json::String(source) if !source.contains('{') => Self::Literal(source.into()),
             Json::String(source) => {
-                variables_of(&source).map_err(|(_, message)| message)?;
+                let template = Template::new(&TEMPLATES, source.clone())?;
                 let inside = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
                 match inside.filter(|inside| !inside.contains("}}")) {
                     Some(inside) => Self::Typed(inside.trim().to_owned().try_into()?),
-                    None => Self::Template(source),
+                    None => Self::Template(template),
                 }
             }
             Json::Array(items) => Self::List(items.into_iter().map(Self::try_from).collect::<Result<_, _>>()?),
@@ -151,10 +193,7 @@ impl Data {
     pub fn value(&self, variables: &Value) -> Result<Json> {
         Ok(match self {
             Self::Literal(value) => value.clone(),
-            // Its name shows in errors, so it is not the text, which may be secret. Rendering drops a last newline.
-            Self::Template(source) => {
-                (render("a template", source, variables)? + if source.ends_with('\n') { "\n" } else { "" }).into()
-            }
+            Self::Template(template) => template.render(variables)?.into(),
             Self::Typed(expression) => serde_json::to_value(expression.required(variables)?)?,
             Self::List(items) => items.iter().map(|item| item.value(variables)).collect::<Result<_>>()?,
             Self::Map(fields) => {
@@ -227,5 +266,7 @@ mod tests {
     fn a_loop_without_end_is_an_error() {
         let endless = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}";
         assert!(render("endless", endless, &Value::UNDEFINED).unwrap_err().to_string().contains("fuel"));
+        let long = "{% for a in range(99999) %}{{ 'x' * 1000000 }}{% endfor %}";
+        assert!(render("long", long, &Value::UNDEFINED).unwrap_err().to_string().contains("256 MiB"));
     }
 }

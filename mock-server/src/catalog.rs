@@ -54,8 +54,7 @@ impl Catalog {
     /// Of an article that an NZB lists, even if the server has lost it.
     pub fn by_id(&self, id: &str) -> Option<Place> {
         let MessageId { key, part } = MessageId::parse(id)?;
-        let file = *self.by_key.get(&key)?;
-        (1..=self.files[file].parts()).contains(&part).then_some(Place { file, part })
+        self.if_listed(Place { file: *self.by_key.get(&key)?, part })
     }
 
     pub fn by_number(&self, number: u64) -> Option<Place> {
@@ -65,8 +64,10 @@ impl Catalog {
     }
 
     pub fn if_present(&self, place: Place) -> Option<Place> {
-        let file = &self.files[place.file];
-        let listed = (1..=file.parts()).contains(&place.part);
-        (listed && !file.missing().contains(&place.part)).then_some(place)
+        self.if_listed(place).filter(|place| !self.files[place.file].missing().contains(&place.part))
+    }
+
+    fn if_listed(&self, place: Place) -> Option<Place> {
+        (1..=self.files[place.file].parts()).contains(&place.part).then_some(place)
     }
 }

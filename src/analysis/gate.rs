@@ -1,8 +1,10 @@
 //! Whether the second of two clients is worse than the first by more than a margin.
 
+use std::collections::HashSet;
+
 use super::interval::{Logs, t_quantile};
 use super::{Group, paired};
-use crate::artifact::{Gate, GateCheck, GateVerdict, Leg, Metric, Status};
+use crate::artifact::{Artifact, Gate, GateCheck, GateVerdict, Leg, Metric, Status};
 
 /// The verdict is looked at again and again as rounds come in, and each look is a chance to err.
 /// With these tails at each look, all looks together err under 5% of the time, either way.
@@ -35,18 +37,12 @@ impl Metric {
     }
 }
 
-pub fn judge(groups: &[Group], margin: f64) -> Gate {
+pub fn judge(artifact: &Artifact, groups: &[Group], margin: f64) -> Gate {
     // Any one check can raise the alarm, while passing takes them all.
     let alarm_tail = ALARM_TAIL / (METRICS.len() * groups.len()) as f64;
-    let (mut checks, mut needs, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut checks, mut needs) = (Vec::new(), Vec::new());
     for group in groups {
         let [baseline, candidate] = &group.clients[..] else { continue };
-        faults.extend(
-            baseline
-                .iter()
-                .filter_map(|leg| fault(leg, false))
-                .chain(candidate.iter().filter_map(|leg| fault(leg, true))),
-        );
         for (metric, least) in METRICS {
             let pairs = paired(baseline, candidate, |leg| metric.of(leg));
             let (logs, usual) = (Logs::of_ratios(&pairs), Logs::of(pairs.iter().map(|pair| pair.0)).mean().exp());
@@ -63,7 +59,7 @@ pub fn judge(groups: &[Group], margin: f64) -> Gate {
             checks.push(GateCheck { case: group.case.clone(), metric, rounds: logs.len(), ratio, limit, verdict });
         }
     }
-    let worst_fault = faults.into_iter().rev().max_by_key(|(verdict, _)| *verdict);
+    let worst_fault = worst_fault(artifact);
     let verdicts = checks.iter().filter_map(|check| check.verdict).chain(worst_fault.as_ref().map(|fault| fault.0));
     let verdict = verdicts.max().unwrap_or(GateVerdict::Inconclusive);
 
@@ -76,14 +72,26 @@ pub fn judge(groups: &[Group], margin: f64) -> Gate {
     Gate { verdict, reason: worst_fault.map(|fault| fault.1), more_rounds, checks }
 }
 
-fn fault(leg: &Leg, is_candidate: bool) -> Option<(GateVerdict, String)> {
-    let verdict = match leg.status {
-        Status::Passed | Status::Interrupted => return None,
-        Status::Failed | Status::Timeout if is_candidate => GateVerdict::Regressed,
-        _ => GateVerdict::Inconclusive,
+/// A warm-up counts too. Where the baseline does nothing but fail, a candidate that fails is no worse.
+fn worst_fault(artifact: &Artifact) -> Option<(GateVerdict, String)> {
+    let (is_candidate, has_failed) = (
+        |leg: &Leg| artifact.client_index(leg) == Some(1),
+        |leg: &Leg| matches!(leg.status, Status::Failed | Status::Timeout),
+    );
+    let case = |leg: &Leg| (leg.scenario.clone(), leg.profile.clone(), leg.connections);
+    let baselines = || artifact.legs.iter().filter(|leg| !is_candidate(leg));
+    let passed: HashSet<_> = baselines().filter(|leg| leg.status == Status::Passed).map(case).collect();
+    let hopeless: HashSet<_> =
+        baselines().filter(|leg| has_failed(leg)).map(case).filter(|case| !passed.contains(case)).collect();
+
+    let verdict = |leg: &Leg| match is_candidate(leg) && has_failed(leg) && !hopeless.contains(&case(leg)) {
+        true => GateVerdict::Regressed,
+        false => GateVerdict::Inconclusive,
     };
+    let faults = artifact.legs.iter().filter(|leg| !matches!(leg.status, Status::Passed | Status::Interrupted));
+    let leg = faults.rev().max_by_key(|leg| verdict(leg))?;
     let reason = leg.reason.as_deref().unwrap_or_default();
-    Some((verdict, format!("{} in {}: {}: {reason}", leg.client_id(), leg.scenario, leg.status)))
+    Some((verdict(leg), format!("{} in {}: {}: {reason}", leg.client_id(), leg.scenario, leg.status)))
 }
 
 /// Whether the ratio is over the limit, and how many more rounds would show on which side it is.

@@ -6,9 +6,11 @@ mod gate;
 mod interval;
 pub mod rounds;
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
-use crate::artifact::{Artifact, Case, Comparison, Finding, Leg, Status};
+use crate::artifact::{Artifact, Case, Comparison, Finding, Flag, FlagCode, Leg, Status};
 use interval::{ALPHA, Logs};
 
 /// The legs of one case, client by client, in the order that the user gave them. No warm-up is in it.
@@ -18,11 +20,13 @@ pub struct Group<'a> {
 }
 
 pub fn groups(artifact: &Artifact) -> Vec<Group<'_>> {
+    let mut alike = HashMap::new();
     let mut sorted: IndexMap<_, (Case, IndexMap<_, Vec<_>>)> = IndexMap::new();
     for leg in artifact.legs.iter().filter(|leg| !leg.warmup) {
         let scenario = artifact.scenarios.iter().position(|scenario| scenario.name == leg.scenario);
         let profile = artifact.profiles.iter().position(|profile| profile.name == leg.profile);
-        let nodes = leg.node.as_deref().map(|node| nodes_like(artifact, node));
+        let nodes =
+            leg.node.as_deref().map(|node| alike.entry(node).or_insert_with(|| nodes_like(artifact, node)).clone());
         let case = || Case {
             scenario: leg.scenario.clone(),
             profile: leg.profile.clone(),
@@ -49,6 +53,21 @@ fn nodes_like(artifact: &Artifact, name: &str) -> String {
     alike.map(|node| node.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 
+/// Those of the legs that count, kind by kind.
+pub fn doubts(artifact: &Artifact) -> IndexMap<FlagCode, Vec<(&Leg, &Flag)>> {
+    let mut doubts: IndexMap<_, Vec<_>> = IndexMap::new();
+    for leg in artifact.legs.iter().filter(|leg| !leg.warmup) {
+        leg.doubts().for_each(|flag| doubts.entry(flag.code).or_default().push((leg, flag)));
+    }
+    doubts
+}
+
+/// Unlike nodes share out a case's rounds, so it goes by each case's own.
+pub fn imbalance(artifact: &Artifact) -> Option<String> {
+    let mut cells = artifact.summary.iter().filter(|cell| cell.client.is_some());
+    cells.find_map(|cell| crate::plan::balance_note(artifact.present_clients(), cell.attempted as u32))
+}
+
 /// Brings all that follows from the legs up to date.
 pub fn analyse(artifact: &mut Artifact) {
     (artifact.summary, artifact.comparisons, artifact.gate) = conclusions(artifact);
@@ -60,7 +79,11 @@ fn conclusions(artifact: &Artifact) -> Conclusions {
     let groups = groups(artifact);
     let cells = groups.iter().flat_map(|group| group.clients.iter().map(|legs| cell::cell(&group.case, legs)));
     let margin = artifact.run_arguments().and_then(|arguments| arguments.margin);
-    (cells.collect(), groups.iter().flat_map(compare).collect(), margin.map(|margin| gate::judge(&groups, margin)))
+    (
+        cells.collect(),
+        groups.iter().flat_map(compare).collect(),
+        margin.map(|margin| gate::judge(artifact, &groups, margin)),
+    )
 }
 
 impl Group<'_> {

@@ -36,7 +36,7 @@ pub fn reason_to_stop(artifact: &Artifact) -> Option<Stop> {
     let spent_s: f64 = artifact.legs.iter().filter_map(|leg| Some(leg.trace.last()?.at_s)).sum();
     let next_s = spent_s * f64::from(step) / f64::from(rounds + arguments.warmup);
 
-    let settled = match arguments.margin.map(|margin| gate::judge(&groups, margin)) {
+    let settled = match arguments.margin.map(|margin| gate::judge(artifact, &groups, margin)) {
         Some(gate) if gate.reason.is_some() => Some(Stop::Failing),
         Some(gate) => (gate.verdict != GateVerdict::Inconclusive && gate::is_a_look(rounds)).then_some(Stop::Decided),
         None if artifact.legs.iter().all(|leg| leg.status != Status::Passed) => Some(Stop::Failing),

@@ -203,3 +203,32 @@ fn a_failed_candidate_regresses_and_an_open_verdict_says_what_it_would_take() {
     assert_eq!([gate(0, Status::Failed), gate(1, Status::Error)], [(GateVerdict::Inconclusive, None); 2]);
     assert_eq!(gate(3, Status::Timeout), (GateVerdict::Regressed, None));
 }
+
+#[test]
+fn a_warm_up_can_fail_the_gate_and_a_case_that_both_builds_fail_cannot() {
+    let mut artifact = empty(2, |arguments| arguments.margin = Some(0.05));
+    (0..5).for_each(|_| add_round(&mut artifact, [[10.0; 3]; 2]));
+    (artifact.legs[0].warmup, artifact.legs[1].warmup) = (true, true);
+    let mut verdict = |failing: std::ops::Range<usize>| {
+        artifact.legs[failing].iter_mut().for_each(|leg| leg.status = Status::Failed);
+        analyse(&mut artifact);
+        artifact.gate.as_ref().unwrap().verdict
+    };
+    assert_eq!(
+        [0..0, 1..2, 0..10].map(&mut verdict),
+        [GateVerdict::Passed, GateVerdict::Regressed, GateVerdict::Inconclusive]
+    );
+}
+
+#[test]
+fn one_client_needs_an_interval_too_and_each_kind_of_node_a_balanced_order() {
+    let lacks_rounds =
+        |artifact: &Artifact| audit::audit(artifact).obstacles.iter().any(|text| text.contains("too few rounds"));
+    assert!(lacks_rounds(&of_times(&[[1.0]])) && !lacks_rounds(&of_times(&[[1.0], [1.1], [1.2]])));
+
+    let mut artifact = of_times(&[[1.0, 2.0]; 2]);
+    assert_eq!(imbalance(&artifact), None);
+    artifact.legs.iter_mut().for_each(|leg| leg.node = Some(leg.round.to_string()));
+    analyse(&mut artifact);
+    assert!(imbalance(&artifact).is_some());
+}

@@ -21,7 +21,7 @@ pub use host::{Engine, Host, Node, Storage};
 pub use leg::*;
 pub use load::*;
 pub use redact::Redactor;
-pub use store::{Store, read, read_journal, write_atomically};
+pub use store::{Store, read, read_journal, write_atomically, write_text};
 pub use summary::*;
 
 pub const FORMAT_VERSION: u32 = 1;

@@ -77,7 +77,7 @@ pub enum Command {
     Sidecar,
     /// A task of a Swarm service
     #[command(hide = true)]
-    Agent { role: Role },
+    Agent { role: crate::runtime::swarm::Role },
     /// Become a process of a native leg
     #[command(hide = true)]
     Enter(runtime::Entry),
@@ -87,12 +87,6 @@ pub enum Command {
     /// Forward a TCP port, in the Compose fixture
     #[command(hide = true)]
     Relay { listen: SocketAddr, target: String },
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Role {
-    Load,
-    Legs,
 }
 
 #[derive(Args)]

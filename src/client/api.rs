@@ -1,6 +1,5 @@
 //! Speaks a client's API as its adapter describes it. It translates; it never times or judges.
 
-use std::cell::OnceCell;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
@@ -20,7 +19,7 @@ pub struct Api {
     pub(super) setup: Rc<Setup>,
     http: Http,
     /// Rendered once, since it is sent many times on the clock.
-    poll: OnceCell<reqwest::Request>,
+    poll: Rc<reqwest::Request>,
 }
 
 /// A request that is ready to go, so that making it is not on the clock.
@@ -57,12 +56,14 @@ pub enum Key {
 
 impl Api {
     pub fn new(setup: Setup, address: SocketAddr) -> Result<Self> {
-        Ok(Self { http: Http::new(address, setup.jobs)?, setup: Rc::new(setup), poll: OnceCell::new() })
+        let (http, spec) = (Http::new(address, setup.jobs)?, &setup.adapter.spec.api);
+        let poll = http.build(&spec.jobs.request, Some(&spec.credentials), &setup.variables, None)?.into();
+        Ok(Self { http, setup: Rc::new(setup), poll })
     }
 
     /// For calls on the side, which must not hide the last exchange of the main ones.
     pub fn fork(&self) -> Self {
-        Self { setup: self.setup.clone(), http: self.http.fork(), poll: OnceCell::new() }
+        Self { setup: self.setup.clone(), http: self.http.fork(), poll: self.poll.clone() }
     }
 
     pub fn last_exchange(&self) -> Option<Exchange> {
@@ -120,17 +121,10 @@ impl Api {
         self.spec().submit.id.text(&self.send(submission.0).await?)?.context("the reply has no job id")
     }
 
-    fn poll_request(&self) -> Result<reqwest::Request> {
-        if self.poll.get().is_none() {
-            drop(self.poll.set(self.build(&self.spec().jobs.request, Key::Right)?));
-        }
-        self.poll.get().and_then(reqwest::Request::try_clone).context("a poll cannot be an upload")
-    }
-
     pub async fn jobs(&self, key: Key) -> Result<Vec<JobReport>> {
         let call = &self.spec().jobs;
         let request = match key {
-            Key::Right => self.poll_request()?,
+            Key::Right => self.poll.try_clone().context("a poll cannot be an upload")?,
             _ => self.build(&call.request, key)?,
         };
         let variables = self.send(request).await?;

@@ -12,13 +12,13 @@ use tokio_util::sync::CancellationToken;
 use super::fleet::{AGENT_DIR, AgentReport, Briefing};
 use super::load;
 use super::stored::{self, Terms};
-use crate::cli::{Cli, Command, Role};
+use crate::cli::{Cli, Command};
 use crate::load::Log;
 use crate::load::Part;
 use crate::load::elastic::Results;
 use crate::load::http::HttpLoad;
 use crate::run::{Assignment, Keeping, NodeReport};
-use crate::runtime::swarm::{Orders, report};
+use crate::runtime::swarm::{Orders, Role, report};
 
 pub async fn agent(role: Role, cancel: &CancellationToken) -> Result<()> {
     match role {
@@ -41,6 +41,7 @@ fn receive<T: DeserializeOwned>(cancel: &CancellationToken) -> Result<(T, usize)
 async fn put_load((briefing, slot): (Briefing, usize), cancel: &CancellationToken) -> Result<()> {
     let Briefing { command_line, extras, seeds, start_at } = briefing;
     let (seed, part) = (seeds[slot], Part { index: slot, of: seeds.len(), start_at: Some(start_at) });
+    let mut trouble = None;
     let totals = match Cli::try_parse_from(command_line)?.command {
         Command::Http(mut args) => {
             load::log_level(&mut args)?;
@@ -54,12 +55,12 @@ async fn put_load((briefing, slot): (Briefing, usize), cancel: &CancellationToke
             let results = args.agent_dir.as_ref().map(open).transpose()?.map(Arc::new);
             let schedule = load::schedule(&args, workload.job_count(), part);
             let totals = workload.run(&cluster, schedule, results.clone(), (cancel, &Log::SILENT)).await?;
-            results.map(|results| results.close()).transpose()?;
+            trouble = results.and_then(|results| results.close().err()).map(|error| format!("{error:#}"));
             totals
         }
         _ => bail!("only a load command has agents"),
     };
-    report(&AgentReport { totals, sent_at: Timestamp::now() })
+    report(&AgentReport { totals, trouble, sent_at: Timestamp::now() })
 }
 
 async fn run_legs((mut assignment, slot): (Assignment, usize), cancel: &CancellationToken) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::cli::AgentArgs;
 use crate::input;
 use crate::load::{Threshold, Totals};
 use crate::progress::say;
-use crate::runtime::swarm::{self, Mission, News, ORDERS, Orders, Swarm};
+use crate::runtime::swarm::{self, Mission, News, ORDERS, Orders, Role, Swarm};
 
 /// Where an agent finds the folder of `--agent-dir`.
 pub const AGENT_DIR: &str = "/agent-results";
@@ -46,6 +46,8 @@ pub struct Extras {
 #[derive(Serialize, Deserialize)]
 pub struct AgentReport {
     pub totals: Totals,
+    /// With its own files, which leaves the totals whole.
+    pub trouble: Option<String>,
     pub sent_at: Timestamp,
 }
 
@@ -83,7 +85,7 @@ impl Fleet<'_> {
         let briefing = Briefing { command_line: std::env::args().collect(), extras: self.extras, seeds, start_at };
         files.push((ORDERS.into(), swarm::pack(&Orders::new(deadline, briefing))?));
         let mission = Mission {
-            role: "load",
+            role: Role::Load,
             tasks: self.agents.into(),
             one_per_node: false,
             files,
@@ -130,7 +132,8 @@ impl Haul {
                 say(format!("warning: agent {} is lost: {why}", slot + 1));
                 self.agents[slot].lost = Some(why);
             }
-            News::Report { slot, report: AgentReport { totals, sent_at } } => {
+            News::Report { slot, report: AgentReport { totals, trouble, sent_at } } => {
+                trouble.iter().for_each(|trouble| say(format!("warning: agent {}: {trouble}", slot + 1)));
                 let agent = &mut self.agents[slot];
                 (agent.scheduled, agent.late_s) = (Some(totals.scheduled()), Some(totals.late_s));
                 agent.clock_offset_s = Some(sent_at.duration_since(Timestamp::now()).as_secs_f64());

@@ -2,28 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::request::request;
-use super::{Ending, complain, run, sizing};
+use super::{Ending, NoVerdict, run, sizing};
 use crate::cli::{GateArgs, Rounds};
-use crate::input::{WrongCall, wrong_call};
+use crate::input::wrong_call;
 
 const LEG_S: f64 = 5.0;
 
-/// Exit code 1 says that the candidate is worse, so no other failure may give it.
-pub async fn gate(args: GateArgs, cancel: &CancellationToken) -> Result<Ending> {
-    match compare(args, cancel).await {
-        Err(error) if !error.is::<WrongCall>() => {
-            complain(&error);
-            Ok(Ending::Unsettled)
-        }
-        other => other,
-    }
-}
-
-async fn compare(
+pub async fn gate(
     GateArgs { client, baseline, candidate, margin, run: mut args }: GateArgs,
     cancel: &CancellationToken,
 ) -> Result<Ending> {
@@ -36,7 +25,7 @@ async fn compare(
         args.scenarios.push("raw".to_owned());
     }
     args.rounds.get_or_insert(Rounds::Auto);
-    sizing::find_size(&mut args, LEG_S, cancel).await?;
+    sizing::find_size(&mut args, LEG_S, None, cancel).await.context(NoVerdict)?;
     let mut request = request(&args).map_err(wrong_call)?;
     (request.command, request.arguments.margin) = ("gate", Some(margin));
 

@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::fleet::{Extras, Fleet};
 use crate::analysis::analyse;
-use crate::artifact::{Artifact, Host, Invocation, Leg, LoadArguments, Redactor, ScenarioRecord, Status, Store};
+use crate::artifact::{
+    Artifact, Host, Invocation, Leg, LoadArguments, Redactor, ScenarioRecord, Status, Store, write_text,
+};
 use crate::cli::{ElasticArgs, HttpArgs};
 use crate::input::{self, wrong_call};
 use crate::load::elastic::{Cluster, Config, Results, Schedule, Workload};
-use crate::load::http::{HttpLoad, Script, Traffic, header_name};
+use crate::load::http::{HttpLoad, Script, Traffic, Verb, header_name};
 use crate::load::{Endpoint, Part};
 use crate::load::{Level, Log, Sentry};
 use crate::report::{html, terminal};
@@ -102,11 +104,9 @@ pub fn http_load(args: &HttpArgs) -> Result<(HttpLoad, Vec<String>)> {
 
     let script = args.worker.as_deref().or(args.url.is_none().then_some(LOG_WORKER)).map(Script::find).transpose()?;
     let files = Vec::from_iter(script.as_ref().map(|script| script.name.clone()));
-    let usual = if body.is_empty() { Method::GET } else { Method::POST };
-    let traffic = script.map_or_else(
-        || Traffic::plain(&endpoint, args.method.as_ref().map_or(&usual, |verb| &verb.0), body),
-        Traffic::Script,
-    );
+
+    let traffic = script
+        .map_or_else(|| Traffic::plain(&endpoint, &Verb::or_usual(args.method.as_ref(), &body), body), Traffic::Script);
     let half_the_cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
     let load = HttpLoad {
         threads: args.threads.map_or(half_the_cores, usize::from),
@@ -231,7 +231,7 @@ impl Record {
 
         let page: PathBuf = self.store.path().with_extension("html");
         self.store.save(&self.artifact)?;
-        html::write(&self.artifact, &page)?;
+        write_text(&page, &html::render(&self.artifact)?)?;
         log.say(Level::Info, &format!("Wrote {} and {}", self.store.path().display(), page.display()));
         Ok(status == Status::Passed)
     }

@@ -48,6 +48,16 @@ impl Ending {
     }
 }
 
+/// A gate's exit code of 1 says that the candidate is worse, so no other failure may give it.
+#[derive(Debug)]
+struct NoVerdict;
+
+impl std::fmt::Display for NoVerdict {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("the gate did not reach its end")
+    }
+}
+
 pub fn main() -> ExitCode {
     match Cli::parse().command {
         // It must not have threads.
@@ -75,7 +85,8 @@ fn exit_code(outcome: Result<Ending>) -> ExitCode {
         Ok(ending) => ExitCode::from(ending as u8),
         Err(error) => {
             complain(&error);
-            ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
+            let ending = if error.is::<NoVerdict>() { Ending::Unsettled } else { Ending::Bad };
+            ExitCode::from(if error.is::<WrongCall>() { 2 } else { ending as u8 })
         }
     }
 }

@@ -3,14 +3,15 @@
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::results::entry;
 use super::stored::{self, Terms};
 use super::{Ending, print, run};
-use crate::artifact::Artifact;
+use crate::artifact::{Artifact, write_text};
 use crate::cli::ReplayArgs;
 use crate::input::wrong_call;
 use crate::leg::{Server, Target};
 use crate::progress::{printable, say};
-use crate::report::index::{self, Entry};
+use crate::report::index;
 use crate::run::{Keeping, Request};
 
 pub async fn replay(args: ReplayArgs, cancel: &CancellationToken) -> Result<Ending> {
@@ -35,10 +36,8 @@ pub async fn replay(args: ReplayArgs, cancel: &CancellationToken) -> Result<Endi
         return Ok(Ending::of(args.dry_run));
     };
     let (ending, page) = (run::conclude(&outcome)?, outcome.files[0].with_extension("replay.html"));
-    let both = [Entry::new(first, file, &page), Entry::new(outcome.artifact, &outcome.files[0], &page)];
-    crate::artifact::write_atomically(&page, |out| {
-        out.write_all(index::html(&both).map_err(std::io::Error::other)?.as_bytes())
-    })?;
+    let both = [entry(first, file, &page), entry(outcome.artifact, &outcome.files[0], &page)];
+    write_text(&page, &index::html(&both)?)?;
     print(format!("{}\n\n{}", page.display(), index::table(&both).text()));
     Ok(ending)
 }

@@ -41,6 +41,10 @@ pub fn request(args: &RunArgs) -> Result<Request> {
     let profiles = distinct("--profile", &args.profile, Profile::find, |profile| &profile.name)?;
     let connections = if args.connection_limits.is_empty() { &[args.connections] } else { &args.connection_limits[..] };
     let (rounds, auto) = rounds(args)?;
+    ensure!(
+        auto.is_none() || !blueprints.is_empty(),
+        "--rounds auto goes by the times of downloads, and these scenarios have none; give a number"
+    );
     let arguments = Arguments {
         scenarios: scenarios.map(|scenario| scenario.name.clone()).collect(),
         profiles: profiles.iter().map(|profile| profile.name.clone()).collect(),

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{Ending, print, stored};
 use crate::analysis::audit::audit;
-use crate::artifact::{Artifact, write_atomically};
+use crate::artifact::{Artifact, write_text};
 use crate::cli::{Format, ReportArgs};
 use crate::input::wrong_call;
 use crate::progress::printable;
@@ -39,16 +39,25 @@ pub fn report(ReportArgs { files, format, output }: ReportArgs) -> Result<()> {
     if output == Path::new("-") {
         drop(std::io::stdout().write_all(text.as_bytes()));
     } else {
-        write_atomically(&output, |out| out.write_all(text.as_bytes()))?;
+        write_text(&output, &text)?;
         print(output.display());
     }
     Ok(())
 }
 
+/// It links to its own report, if that is within the page's folder.
+pub fn entry(artifact: Artifact, file: &Path, page: &Path) -> Entry {
+    let report = || {
+        let folder = std::path::absolute(page).ok()?.parent()?.canonicalize().ok()?;
+        Some(file.with_extension("html").canonicalize().ok()?.strip_prefix(folder).ok()?.to_str()?.to_owned())
+    };
+    Entry::new(artifact, report().as_deref())
+}
+
 /// Oldest first.
 pub fn entries(files: &[PathBuf], page: &Path) -> Result<Vec<Entry>> {
     let mut entries =
-        files.iter().map(|file| Ok(Entry::new(stored::open(file)?, file, page))).collect::<Result<Vec<_>>>()?;
+        files.iter().map(|file| Ok(entry(stored::open(file)?, file, page))).collect::<Result<Vec<_>>>()?;
     entries.sort_by_key(Entry::started_at);
     Ok(entries)
 }

@@ -1,12 +1,12 @@
 //! `run`, and what the commands that are runs with a purpose share with it.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nntp_mock::size;
 use tokio_util::sync::CancellationToken;
 
 use super::request::request;
-use super::{Ending, print, results, sizing, stored};
-use crate::artifact::{Arguments, GateVerdict, Status, write_atomically};
+use super::{Ending, NoVerdict, print, results, sizing, stored};
+use crate::artifact::{Arguments, GateVerdict, Status, write_text};
 use crate::cli::{ResumableArgs, RunArgs};
 use crate::fixture::Blueprint;
 use crate::input::wrong_call;
@@ -14,7 +14,7 @@ use crate::plan::{self, Subject};
 use crate::report::{markdown, terminal};
 use crate::run::{Outcome, Request};
 
-const PUBLISHED_LEG_S: f64 = 20.0;
+pub const PUBLISHED_LEG_S: f64 = 20.0;
 
 pub async fn run(ResumableArgs { run: args, resume }: ResumableArgs, cancel: &CancellationToken) -> Result<Ending> {
     let outcome = match resume {
@@ -28,7 +28,7 @@ pub async fn run(ResumableArgs { run: args, resume }: ResumableArgs, cancel: &Ca
 pub fn conclude(outcome: &Outcome) -> Result<Ending> {
     let Some(gate) = &outcome.artifact.gate else { return Ok(Ending::of(went_well(outcome))) };
     let summary = outcome.files[0].with_extension("md");
-    write_atomically(&summary, |out| out.write_all(markdown::render(&outcome.artifact).as_bytes()))?;
+    write_text(&summary, &markdown::render(&outcome.artifact)).context(NoVerdict)?;
     print(summary.display());
     Ok(match gate.verdict {
         GateVerdict::Passed => Ending::Good,
@@ -40,7 +40,7 @@ pub fn conclude(outcome: &Outcome) -> Result<Ending> {
 /// Nothing for a dry run, and for one that was interrupted before it had begun.
 pub async fn start(mut args: RunArgs, command: &'static str, cancel: &CancellationToken) -> Result<Option<Outcome>> {
     if args.publish {
-        sizing::find_size(&mut args, PUBLISHED_LEG_S, cancel).await?;
+        sizing::find_size(&mut args, PUBLISHED_LEG_S, None, cancel).await?;
     }
     let outcome = carry_out(Request { command, ..request(&args).map_err(wrong_call)? }, args.dry_run, cancel).await?;
     if let Some(outcome) = outcome.as_ref().filter(|_| args.publish) {
@@ -57,7 +57,10 @@ pub async fn carry_out(request: Request, dry_run: bool, cancel: &CancellationTok
     if dry_run || cancel.is_cancelled() {
         return Ok(None);
     }
-    let outcome = crate::run::run(request, cancel).await?;
+    let is_a_gate = request.arguments.margin.is_some();
+    let outcome = crate::run::run(request, cancel)
+        .await
+        .map_err(|error| if is_a_gate { error.context(NoVerdict) } else { error })?;
     if let Some(Outcome { artifact, files, .. }) = &outcome {
         print(format!("\n{}\n", terminal::summary(artifact)));
         files.iter().for_each(|file| print(file.display()));

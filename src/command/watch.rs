@@ -1,6 +1,7 @@
 //! `watch`: a comparison for each new release of any client.
 
 use std::fs;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -8,8 +9,8 @@ use indexmap::IndexMap;
 use tokio_util::sync::CancellationToken;
 
 use super::request::request;
-use super::{Ending, complain, print, results, run};
-use crate::artifact::{Status, write_atomically};
+use super::{Ending, complain, print, results, run, sizing};
+use crate::artifact::{self, Status, write_text};
 use crate::cli::{RunArgs, WatchArgs};
 use crate::client::Entrant;
 use crate::input::{self, wrong_call};
@@ -41,28 +42,54 @@ pub async fn watch(WatchArgs { once, interval, run: args }: WatchArgs, cancel: &
     }
 }
 
+/// For each client, the release to run.
+struct Latest {
+    releases: IndexMap<String, Release>,
+    has_news: bool,
+    found_all: bool,
+}
+
 async fn look(args: &RunArgs, followed: &[Entrant], sources: &Sources, cancel: &CancellationToken) -> Result<bool> {
-    let (seen_file, mut args) = (args.results_dir.join(SEEN), args.clone());
-    let mut seen: IndexMap<String, Release> =
-        if seen_file.exists() { input::read_json(&seen_file)? } else { IndexMap::new() };
+    let seen_file = args.results_dir.join(SEEN);
+    let seen = if seen_file.exists() { input::read_json(&seen_file)? } else { IndexMap::new() };
+    let Some(latest) = cancel.run_until_cancelled(look_up(followed, sources, seen)).await else { return Ok(false) };
+    let mut args = args.clone();
+    let pin = |id: String| Some(format!("{id}={}", latest.releases.get(&id)?.image));
+    args.choices.images.extend(followed.iter().map(Entrant::id).filter_map(pin));
+    let went_well = !latest.has_news || measure(args, &latest.releases, cancel).await?;
+    Ok(went_well && latest.found_all)
+}
+
+async fn look_up(followed: &[Entrant], sources: &Sources, mut seen: IndexMap<String, Release>) -> Latest {
     let (mut has_news, mut found_all) = (false, true);
     for entrant in followed {
         let id = entrant.id();
-        let Some(latest) = cancel.run_until_cancelled(sources.latest(&entrant.adapter)).await else { return Ok(false) };
+        let latest = sources.latest(&entrant.adapter).await;
         let latest = latest.with_context(|| format!("cannot find {id}'s latest release")).inspect_err(complain);
         found_all &= latest.is_ok();
         // The other clients' releases are measured all the same, beside the last one known of this client.
         let Some(latest) = latest.ok().or_else(|| seen.get(&id).cloned()) else { continue };
         let is_new = seen.get(&id).is_none_or(|known| known.tag != latest.tag);
         print(format!("{id}: {}{}", latest.tag, if is_new { ", which is new" } else { "" }));
-        args.choices.images.push(format!("{id}={}", latest.image));
+
         seen.insert(id, latest);
         has_news |= is_new;
     }
-    if !has_news {
-        return Ok(found_all);
+    Latest { releases: seen, has_news, found_all }
+}
+
+async fn measure(mut args: RunArgs, releases: &IndexMap<String, Release>, cancel: &CancellationToken) -> Result<bool> {
+    if args.publish {
+        // The index shows a trend only among runs of one size.
+        let last = stored_runs(&args.results_dir)
+            .unwrap_or_default()
+            .into_iter()
+            .max()
+            .and_then(|file| artifact::read(&file).ok());
+        let last_size = last.and_then(|run| NonZeroU64::new(run.run_arguments()?.size_bytes));
+        sizing::find_size(&mut args, run::PUBLISHED_LEG_S, last_size, cancel).await?;
     }
-    let Some(outcome) = run::start(args.clone(), "watch", cancel).await? else { return Ok(args.dry_run && found_all) };
+    let Some(outcome) = run::start(args.clone(), "watch", cancel).await? else { return Ok(args.dry_run) };
     // A damaged file among the older ones must not make every look run again.
     if let Err(error) = write_index(&args.results_dir) {
         say(format!("warning: the index stays as it was: {error:#}"));
@@ -73,19 +100,21 @@ async fn look(args: &RunArgs, followed: &[Entrant], sources: &Sources, cancel: &
         outcome.artifact.finished_at.is_some() && was_measured,
         "the run was not whole, so the next look will run again"
     );
-    write_atomically(&seen_file, |out| Ok(serde_json::to_writer_pretty(out, &seen)?))?;
-    Ok(run::went_well(&outcome) && found_all)
+    write_text(&args.results_dir.join(SEEN), &serde_json::to_string_pretty(releases)?)?;
+    Ok(run::went_well(&outcome))
 }
 
-fn write_index(folder: &Path) -> Result<()> {
+fn stored_runs(folder: &Path) -> Result<Vec<PathBuf>> {
     let is_an_artifact = |path: &PathBuf| {
         path.extension().is_some_and(|ending| ending == "json")
             && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("comparison_"))
     };
-    let files: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(is_an_artifact).collect();
+    Ok(fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(is_an_artifact).collect())
+}
+
+fn write_index(folder: &Path) -> Result<()> {
     let page = folder.join("index.html");
-    let text = index::html(&results::entries(&files, &page)?)?;
-    write_atomically(&page, |out| out.write_all(text.as_bytes()))?;
+    write_text(&page, &index::html(&results::entries(&stored_runs(folder)?, &page)?)?)?;
     print(page.display());
     Ok(())
 }

@@ -12,6 +12,7 @@ use super::rig::Rig;
 use super::trace::Trace;
 use super::{Entry, Findings, Stage, boot, contract, flags, record, validate};
 use crate::artifact::{Leg, Load, Phase, Status};
+use crate::profiler::Counters;
 use crate::runtime::{Exit, Sandbox};
 use crate::scenario::Expectation;
 
@@ -85,7 +86,7 @@ impl Attempt<'_> {
 
         let footprint = probe.footprint(&places.download_dir).await?.0;
         race.profiler.update_gauges(|gauges| gauges.download_space_bytes = Some(footprint));
-        record::record_resources(self.leg, rig, race, counters).await?;
+        self.record_resources(race, counters);
         self.findings.keep_output(sandbox, self.stage).await;
         // The kill ends any reply that is still on its way, so that its bytes count too.
         sandbox.kill().await?;
@@ -112,6 +113,11 @@ impl Attempt<'_> {
         record::record_conditions(self.leg, metered, self.stage, self.entry);
         self.leg.flags.extend(flags::doubts(self.leg, self.stage, self.entry));
         Ok(())
+    }
+
+    fn record_resources(&mut self, race: &Race, at_stop: Counters) {
+        let (resources, samples) = race.profiler.results(at_stop, self.stage.filesystem);
+        (self.leg.resources, self.leg.samples) = (Some(resources), samples);
     }
 
     /// A job that had to fail must have failed for its missing articles, and not for some other reason.
@@ -153,11 +159,8 @@ impl Attempt<'_> {
         }
         self.leg.last_exchange = rig.api.last_exchange();
         if let Some(race) = race {
-            let recorded = async {
-                record::record_resources(self.leg, rig, race, race.profiler.stop()).await?;
-                record::record_race(self.leg, (rig, entry.fixture), race, None).await
-            };
-            if let Err(error) = recorded.await {
+            self.record_resources(race, race.profiler.stop());
+            if let Err(error) = record::record_race(self.leg, (rig, entry.fixture), race, None).await {
                 return error.into();
             }
             if fault.status == Status::Timeout {

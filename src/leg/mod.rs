@@ -43,6 +43,8 @@ use trace::Trace;
 pub struct Stage<'a> {
     runtime: &'a dyn Runtime,
     arguments: &'a Arguments,
+    /// That of the downloads.
+    filesystem: Option<&'a str>,
     pub cancel: &'a CancellationToken,
     print_trace: bool,
     certificates: Certificates,
@@ -77,7 +79,7 @@ pub struct Findings {
 impl<'a> Stage<'a> {
     pub fn new(
         runtime: &'a dyn Runtime,
-        arguments: &'a Arguments,
+        (arguments, filesystem): (&'a Arguments, Option<&'a str>),
         cancel: &'a CancellationToken,
         print_trace: bool,
         has_far_mock: bool,
@@ -88,6 +90,7 @@ impl<'a> Stage<'a> {
         Ok(Self {
             runtime,
             arguments,
+            filesystem,
             cancel,
             print_trace,
             certificates,

@@ -5,10 +5,10 @@ use nntp_mock::fault::Rule;
 use nntp_mock::values::ShareOr;
 
 use crate::fixture::Fixture;
+use crate::input::LONGEST_TIME;
 
 /// After a fault, some clients leave a server alone for minutes.
 const BACK_OFF_S: f64 = 200.0;
-const LONGEST_S: f64 = 365.0 * 24.0 * 3600.0;
 
 pub struct Patience {
     pub leg_s: f64,
@@ -44,7 +44,9 @@ impl Patience {
         let flush = bytes / f64::from(40 << 20);
         let in_flight = bytes.min(f64::from(connections) * article);
         Self {
-            leg_s: (120.0 + work + on_the_line(bytes) + dripping + distant + 2.0 * faults_s).round().min(LONGEST_S),
+            leg_s: (120.0 + work + on_the_line(bytes) + dripping + distant + 2.0 * faults_s)
+                .round()
+                .min(LONGEST_TIME.as_secs_f64()),
             stall_s: (60.0 + flush + on_the_line(in_flight) + slowed(&|_| article) + faults_s).round(),
         }
     }

@@ -1,6 +1,7 @@
 //! The timed part of a leg, from the first submit until the client's work is frozen.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -158,13 +159,14 @@ async fn load_api(rig: &Rig, fixture: &Fixture, over: &CancellationToken) -> any
 }
 
 async fn submit(clock: &mut Clock, rig: &Rig, fixture: &Fixture, submissions: Vec<Submission>) -> Result<(), Fault> {
+    let mut ids = HashSet::new();
     for (job, submission) in fixture.jobs.iter().zip(submissions) {
         let submitted = Instant::now();
         let id = rig.api.submit(submission).await;
         let id = id.map_err(|error| {
             Fault::failed(format!("the client did not take {}.nzb: {}", job.name, error.root_cause()))
         })?;
-        if clock.jobs.iter().any(|other| other.id == id) {
+        if !ids.insert(id.clone()) {
             return Err(Fault::failed(format!("the client gave two jobs the id {id}")));
         }
         clock.watch(id, submitted);

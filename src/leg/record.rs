@@ -8,9 +8,9 @@ use super::meter::Metered;
 use super::race::Race;
 use super::rig::Rig;
 use super::{Entry, Stage, flags};
-use crate::artifact::{Conditions, Coping, Cost, CounterSource, JobRecord, Leg, Resources, Restart, Server};
+use crate::artifact::{Conditions, Coping, Cost, JobRecord, Leg, Restart, Server};
 use crate::fixture::Fixture;
-use crate::profiler::Counters;
+
 use crate::progress::printable;
 
 /// A leg whose flush added less than this share to its time had been waiting for the disk itself.
@@ -74,28 +74,6 @@ pub fn record_conditions(leg: &mut Leg, metered: Metered, stage: &Stage, entry: 
     });
 }
 
-pub async fn record_resources(leg: &mut Leg, rig: &Rig, race: &Race, at_stop: Counters) -> Result<()> {
-    let (resources, samples) = race.profiler.results(at_stop);
-    (leg.resources, leg.samples) = (Some(resources), samples);
-    let filesystem = rig.probe.storage(&rig.places.download_dir).await?.filesystem;
-    withdraw_unsound_io(leg, filesystem.as_deref(), race.restart.get().is_some());
-    Ok(())
-}
-
-/// Under cgroup v2 a write counts once it is flushed, and only if the filesystem tells whose it was.
-fn withdraw_unsound_io(leg: &mut Leg, filesystem: Option<&str>, was_restarted: bool) {
-    let is_of_v2 = |resources: &&mut Resources| resources.source == Some(CounterSource::CgroupV2);
-    let Some(resources) = leg.resources.as_mut().filter(is_of_v2) else { return };
-    let reason = match filesystem.unwrap_or("this filesystem") {
-        _ if was_restarted => "what the client had not flushed when it was killed is in no counter".to_owned(),
-        "ext2" | "ext3" | "ext4" | "btrfs" | "f2fs" | "xfs" => return,
-        other => format!("cgroup v2 does not see the writes to {other}"),
-    };
-    resources.written_bytes = None;
-    resources.unknown.insert("written_bytes".to_owned(), reason);
-    leg.samples.iter_mut().for_each(|sample| sample.written_bytes = None);
-}
-
 pub async fn record_race(
     leg: &mut Leg,
     (rig, fixture): (&Rig, &Fixture),
@@ -145,22 +123,4 @@ pub async fn record_race(
         leg.flags.extend(totals.flags());
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn writes_that_cgroup_v2_cannot_have_seen_are_unknown_and_not_few() {
-        let written = |source, filesystem, was_restarted| {
-            let resources = Resources { source: Some(source), written_bytes: Some(1), ..Resources::default() };
-            let mut leg = Leg { resources: Some(resources), ..Leg::unstarted("raw") };
-            withdraw_unsound_io(&mut leg, Some(filesystem), was_restarted);
-            leg.resources.unwrap().written_bytes
-        };
-        let (v1, v2) = (CounterSource::CgroupV1, CounterSource::CgroupV2);
-        assert_eq!([written(v2, "ext4", false), written(v1, "ext4", true)], [Some(1); 2]);
-        assert_eq!([written(v2, "zfs", false), written(v2, "ext4", true)], [None; 2]);
-    }
 }

@@ -1,6 +1,7 @@
 //! Runs workers on threads of their own, and collects their figures on the caller's.
 
 use std::io;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,10 +18,10 @@ use tokio_util::sync::CancellationToken;
 use super::effort::Effort;
 use super::part::Part;
 use super::queue::Queue;
-use super::tally::{Kind, Tally};
-use super::wire::Cause;
+use super::record::counts;
+use super::tally::Tally;
 use super::worker::{Course, Desk, Pace, Seat, Worker};
-use crate::artifact::LoadPoint;
+use crate::artifact::{LoadCounts, LoadPoint};
 
 const FIRST_POINT_S: f64 = 0.25;
 /// Past this, neighbouring points are merged, so a run of any length takes the same memory.
@@ -60,10 +61,10 @@ pub enum Event<'a> {
     Started {
         workers: usize,
     },
-    /// The last one covers what was left of its interval.
+    /// The last one ends when the run was planned to, and has all that came in after that.
     Interval {
         tally: &'a Tally,
-        seconds: f64,
+        span: Range<f64>,
         is_last: bool,
     },
 }
@@ -73,9 +74,8 @@ pub struct Totals {
     pub(super) plan: Plan,
     pub(super) tally: Tally,
     pub(super) seconds: f64,
-    /// What rates are taken over: the run as planned, or until its last success. Waiting for a
-    /// request that hangs at the end must not thin them out.
-    pub(super) window_s: f64,
+    /// Until requests stopped falling due.
+    pub(super) planned_s: f64,
     pub(super) timeline: Vec<LoadPoint>,
     pub(super) set_up_errors: Vec<String>,
     /// Each thread's.
@@ -154,12 +154,12 @@ pub async fn run<W: Worker>(
         never = collector.keep_up() => match never {},
         never = end(&course, &plan, cancel) => match never {},
     };
-    let (tally, timeline, seconds, window_s) = collector.finish();
+    let (tally, timeline, seconds, planned_s) = collector.finish();
     Ok(Totals {
         plan,
         tally,
         seconds,
-        window_s,
+        planned_s,
         timeline,
         set_up_errors,
         efforts,
@@ -292,12 +292,10 @@ impl<N: FnMut(Event)> Collector<'_, N> {
                 (0..books.queues.len()).for_each(|queue| books.admit(queue, self.course));
                 std::mem::take(&mut books.tally)
             };
-            self.state.point = self.state.point.joined(&LoadPoint {
-                until_s: 0.0,
-                succeeded: tally.count(Kind::is_success),
-                errors: tally.count(|kind| !kind.is_success() && kind != Kind::Failed(Cause::Unfinished)),
-                dropped: tally.dropped,
-            });
+            let counts = counts(&tally);
+            let LoadCounts { succeeded, dropped, .. } = counts;
+            self.state.point =
+                self.state.point.joined(&LoadPoint { until_s: 0.0, succeeded, errors: counts.errors(), dropped });
             self.state.interval.add(&tally);
         }
         self.course.now()
@@ -309,18 +307,13 @@ impl<N: FnMut(Event)> Collector<'_, N> {
 
     fn end_interval(&mut self, now: f64, is_last: bool) {
         let tally = std::mem::take(&mut self.state.interval);
-        (self.notify)(Event::Interval { tally: &tally, seconds: now - self.state.interval_from_s, is_last });
+        (self.notify)(Event::Interval { tally: &tally, span: self.state.interval_from_s..now, is_last });
         self.state.total.add(&tally);
         self.state.interval_from_s = now;
     }
 
     fn finish(mut self) -> (Tally, Vec<LoadPoint>, f64, f64) {
         let now = self.collect();
-        for desk in &self.desks {
-            for queue in &mut desk.open().queues {
-                std::iter::from_fn(|| queue.pop()).for_each(|due| self.state.interval.never_sent.record(now - due));
-            }
-        }
         let State { total, interval, .. } = &self.state;
         let planned_s = match self.plan.jobs.iter().map(|job| job.rate).sum::<Option<f64>>() {
             Some(rate) if self.course.budget.is_spent() => {
@@ -328,9 +321,9 @@ impl<N: FnMut(Event)> Collector<'_, N> {
             }
             _ => self.course.horizon().min(now),
         };
-        let window_s = planned_s.max(total.last_success_s).max(interval.last_success_s);
+
         self.end_point(now);
-        self.end_interval(window_s.max(self.state.interval_from_s + 1e-3), true);
-        (self.state.total, self.state.timeline, now, window_s)
+        self.end_interval(planned_s.max(self.state.interval_from_s + 1e-3), true);
+        (self.state.total, self.state.timeline, now, planned_s)
     }
 }

@@ -43,7 +43,7 @@ impl Totals {
         self.efforts.extend(other.efforts);
         self.set_up_errors.extend(other.set_up_errors);
         self.interrupted |= other.interrupted;
-        (self.seconds, self.window_s) = (self.seconds.max(other.seconds), self.window_s.max(other.window_s));
+        (self.seconds, self.planned_s) = (self.seconds.max(other.seconds), self.planned_s.max(other.planned_s));
 
         // The one that ran longer has the points that cover both.
         let end = |points: &[LoadPoint]| points.last().map_or(0.0, |point| point.until_s);

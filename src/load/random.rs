@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
-use minijinja::value::{Object, from_args};
+use minijinja::value::{Object, ValueKind, from_args};
 use minijinja::{Error, ErrorKind, State, Value};
 use nntp_mock::derive_seed;
 use rand::distr::{Alphanumeric, SampleString};
-use rand::seq::IndexedRandom;
+
 use rand::{RngExt, SeedableRng};
 use rand_distr::weighted::WeightedAliasIndex;
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -73,11 +73,14 @@ impl Object for Random {
                 (min, max) if min <= max => rng.random_range(min..=max).into(),
                 _ => return Err(wrong("the minimum is above the maximum".to_owned())),
             },
-            "choice" => from_args::<(Vec<Value>,)>(arguments)?
-                .0
-                .choose(rng)
-                .cloned()
-                .ok_or_else(|| wrong("the list is empty".to_owned()))?,
+            "choice" => {
+                let list = from_args::<(&Value,)>(arguments)?.0;
+                let length = list
+                    .len()
+                    .filter(|&length| length > 0 && matches!(list.kind(), ValueKind::Seq | ValueKind::Iterable));
+                let length = length.ok_or_else(|| wrong("`choice` takes a list that is not empty".to_owned()))?;
+                list.get_item_by_index(rng.random_range(0..length))?
+            }
             "instant" => {
                 let days = Days::parse(from_args::<(&str,)>(arguments)?.0).map_err(|error| wrong(error.to_string()))?;
                 rng.random_range(days.milliseconds()).into()

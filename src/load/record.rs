@@ -1,6 +1,6 @@
 //! From the engine's totals to what is stored, with its flags and its verdict.
 
-use super::tally::{Kind, Tally, Times};
+use super::tally::{Group, Kind, Tally, Times};
 use super::wire::Cause;
 use super::{Threshold, Totals};
 use crate::artifact::{Documents, Flag, FlagCode, Leg, Load, LoadCounts, LoadOutcome, Spread, Status};
@@ -46,10 +46,26 @@ fn curve(latency: &Times) -> Vec<(f64, f64)> {
 }
 
 impl Totals {
+    /// The run as planned, or until its last success. Waiting for a request that hangs at the end is no part of it.
+    pub(super) fn window_s(&self) -> f64 {
+        self.tally.last_successes(&self.plan.series).into_values().fold(self.planned_s, f64::max)
+    }
+
+    /// Each job's share is taken over its own window, so that one job's late reply leaves the others' rates alone.
+    fn rate(&self, count: impl Fn(Kind, &Group) -> u64) -> f64 {
+        let last = self.tally.last_successes(&self.plan.series);
+        let share = |(series, kind, group): (usize, Kind, &Group)| {
+            Some(count(kind, group) as f64 / last.get(&self.plan.series[series].job.as_deref())?.max(self.planned_s))
+        };
+        self.tally.measured().filter_map(share).fold(0.0, |sum, share| sum + share)
+    }
+
     pub fn record(&self, target: String, thresholds: &[Threshold]) -> Load {
-        let Self { plan, tally, seconds, window_s, .. } = self;
+        let Self { plan, tally, seconds, .. } = self;
         let (headline, counts) = (tally.headline(), counts(tally));
-        let (success_rate, (accepted, rejected)) = (counts.succeeded as f64 / window_s, tally.documents);
+        let success_rate = self.rate(|kind, group| if kind.is_success() { group.latency.count() } else { 0 });
+        let (accepted, rejected) =
+            tally.groups.values().fold((0, 0), |sum, group| (sum.0 + group.documents.0, sum.1 + group.documents.1));
 
         let mut groups: Vec<_> = tally.groups.iter().collect();
         groups.sort_by_key(|((series, kind), _)| (*series, !kind.is_success(), kind.to_string()));
@@ -81,7 +97,7 @@ impl Totals {
             documents: (accepted + rejected > 0).then(|| Documents {
                 accepted,
                 rejected,
-                accepted_rate: accepted as f64 / window_s,
+                accepted_rate: self.rate(|_, group| group.documents.0),
             }),
             agents: Vec::new(),
             outcomes: outcomes.collect(),
@@ -93,7 +109,7 @@ impl Totals {
     pub fn flags(&self) -> Vec<Flag> {
         let (tally, counts) = (&self.tally, counts(&self.tally));
         let busiest =
-            self.efforts.iter().map(|effort| effort.cpu_s + effort.starved_s).fold(0.0, f64::max) / self.window_s;
+            self.efforts.iter().map(|effort| effort.cpu_s + effort.starved_s).fold(0.0, f64::max) / self.window_s();
         let late_s = tally.send_delay.percentile_s(90.0).filter(|&late_s| late_s > LATE_S);
         let limit = match late_s {
             _ if busiest > BUSY_SHARE => Some(format!(
@@ -148,13 +164,16 @@ impl Totals {
 impl Load {
     /// Says so, with the commonest cause, if nothing worked.
     pub fn total_failure(&self) -> Option<String> {
-        let commonest = self.outcomes.iter().max_by_key(|outcome| outcome.count).map(|outcome| {
-            format!(
-                "; most ended as {}{}",
-                outcome.outcome,
-                outcome.sample_reason.as_ref().map(|why| format!(" ({why})")).unwrap_or_default()
-            )
-        });
-        (self.counts.succeeded == 0).then(|| format!("no request succeeded{}", commonest.unwrap_or_default()))
+        let commonest =
+            self.outcomes.iter().filter(|outcome| !outcome.success).max_by_key(|outcome| outcome.count).map(
+                |outcome| {
+                    format!(
+                        "; most ended as {}{}",
+                        outcome.outcome,
+                        outcome.sample_reason.as_ref().map(|why| format!(" ({why})")).unwrap_or_default()
+                    )
+                },
+            );
+        (self.success_rate == 0.0).then(|| format!("no request succeeded{}", commonest.unwrap_or_default()))
     }
 }

@@ -16,7 +16,7 @@ use serde_json::Value as Json;
 use serde_json_path::JsonPath;
 
 use super::wire::{Endpoint, Message};
-use crate::template::{self, Data, Logic};
+use crate::template::{self, Data, Logic, Template};
 
 /// `*` and `,` stay, since they make up index patterns.
 const IN_A_VALUE: &AsciiSet =
@@ -39,7 +39,7 @@ static PATHS: LazyLock<Environment> = LazyLock::new(|| {
 pub struct Request {
     pub label: Option<String>,
     pub weight: Option<f64>,
-    /// By default POST with a body, and else GET.
+
     method: Option<Verb>,
     path: PathTemplate,
     #[serde(default)]
@@ -56,6 +56,12 @@ pub struct Request {
 #[serde(try_from = "String")]
 pub struct Verb(pub Method);
 
+impl Verb {
+    pub fn or_usual(given: Option<&Self>, body: &[u8]) -> Method {
+        given.map_or(if body.is_empty() { Method::GET } else { Method::POST }, |verb| verb.0.clone())
+    }
+}
+
 impl TryFrom<String> for Verb {
     type Error = String;
 
@@ -67,8 +73,9 @@ impl TryFrom<String> for Verb {
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 struct PathTemplate {
-    source: String,
-    variables: HashSet<String>,
+    /// With no query, which may hold a credential.
+    name: String,
+    template: Template,
 }
 
 impl TryFrom<String> for PathTemplate {
@@ -78,14 +85,17 @@ impl TryFrom<String> for PathTemplate {
         if source.starts_with("http://") || source.starts_with("https://") {
             return Err("write only the path; the host comes from the command line".to_owned());
         }
-        Ok(Self { variables: template::variables_of(&source).map_err(|(_, message)| message)?, source })
+        Ok(Self {
+            name: source.split('?').next().unwrap_or_default().to_owned(),
+            template: Template::new(&PATHS, source)?,
+        })
     }
 }
 
 impl Logic for Request {
     fn variables(&self) -> HashSet<String> {
         let data = self.headers.values().chain([&self.json, &self.ndjson, &self.body].into_iter().flatten());
-        data.flat_map(Data::variables).chain(self.path.variables.iter().cloned()).collect()
+        data.flat_map(Data::variables).chain(self.path.template.variables()).collect()
     }
 }
 
@@ -99,7 +109,7 @@ impl Request {
     }
 
     pub fn name(&self) -> String {
-        self.label.clone().unwrap_or_else(|| self.path.source.split('?').next().unwrap_or_default().to_owned())
+        self.label.clone().unwrap_or_else(|| self.path.name.clone())
     }
 
     pub fn render(&self, variables: &Value, endpoint: &Endpoint, message: &mut Message) -> Result<()> {
@@ -125,10 +135,10 @@ impl Request {
                 .with_context(|| format!("the header {name} must be one line"))?;
             headers.insert(header_name(name)?, value);
         }
-        let path = PATHS.render_str(&self.path.source, variables.clone())?;
-        let usual = if message.body.is_empty() { Method::GET } else { Method::POST };
+        let path = self.path.template.render(variables)?;
+        let method = Verb::or_usual(self.method.as_ref(), &message.body);
         let target = endpoint.below(&utf8_percent_encode(&path, IN_A_TARGET).to_string());
-        endpoint.address(message, self.method.as_ref().map_or(&usual, |verb| &verb.0), &target, &headers);
+        endpoint.address(message, &method, &target, &headers);
         Ok(())
     }
 

@@ -51,7 +51,7 @@ impl Sentry {
                     format!("{}\n{}\n{event}\n", json!({"event_id": event["event_id"]}), json!({"type": "event"}));
                 let message = connection.endpoint.message(&Method::POST, &target, &headers, envelope.into());
                 let deliver = async {
-                    let status = timeout(LIMIT, connection.exchange(&message, None)).await??;
+                    let status = connection.exchange_within(LIMIT, &message, None).await?;
                     ensure!(status < 300, "it answered {status}");
                     Ok(())
                 };

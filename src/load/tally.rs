@@ -1,13 +1,16 @@
 //! Counts and times. Tallies add up exactly, so threads and intervals can be merged in any order.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use hdrhistogram::Histogram;
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::engine::Series;
 use super::wire::Cause;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Rejection {
     Redirect,
@@ -19,7 +22,7 @@ pub enum Rejection {
     TimedOut,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     Status(u16),
     /// An error inside a reply whose status was good.
@@ -132,6 +135,10 @@ pub struct Group {
     pub latency: Times,
     pub service: Times,
     pub sla_breaches: u64,
+    /// Accepted and rejected.
+    pub documents: (u64, u64),
+    /// When the last of them ended, since the run's start.
+    pub last_s: f64,
     /// The first one's.
     pub detail: Option<String>,
 }
@@ -141,39 +148,33 @@ impl Group {
         self.latency.add(&other.latency);
         self.service.add(&other.service);
         self.sla_breaches += other.sla_breaches;
+        self.documents = (self.documents.0 + other.documents.0, self.documents.1 + other.documents.1);
+        self.last_s = self.last_s.max(other.last_s);
         self.detail = self.detail.take().or_else(|| other.detail.clone());
     }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
-    /// There are few, so a list is the quickest.
-    pub groups: Vec<((usize, Kind), Group)>,
+    /// By series and kind.
+    #[serde(with = "indexmap::map::serde_seq")]
+    pub groups: IndexMap<(usize, Kind), Group>,
     pub enqueued: u64,
     pub dropped: u64,
     /// How long those had waited that were still in a queue at the end.
     pub never_sent: Times,
-    /// Since the run's start.
-    pub last_success_s: f64,
+
     /// How late a worker that had been idle sent its request: the generator's own error.
     pub send_delay: Times,
     /// Requests that had to wait for their worker's last one.
     pub queued_behind: u64,
-    pub documents: (u64, u64),
 }
 
 impl Tally {
-    fn group(&mut self, key: (usize, Kind)) -> &mut Group {
-        let index = self.groups.iter().position(|(other, _)| *other == key).unwrap_or_else(|| {
-            self.groups.push((key, Group::default()));
-            self.groups.len() - 1
-        });
-        &mut self.groups[index].1
-    }
-
-    pub fn record(&mut self, outcome: Outcome, timing: Timing) {
-        self.documents = (self.documents.0 + outcome.documents.0, self.documents.1 + outcome.documents.1);
-        let group = self.group((outcome.series, outcome.kind));
+    pub fn record(&mut self, outcome: Outcome, timing: Timing, now_s: f64) {
+        let group = self.groups.entry((outcome.series, outcome.kind)).or_default();
+        group.documents = (group.documents.0 + outcome.documents.0, group.documents.1 + outcome.documents.1);
+        group.last_s = now_s;
         group.latency.record(timing.latency_s);
         group.service.record(timing.service_s);
         group.sla_breaches += u64::from(outcome.breached_sla);
@@ -183,31 +184,42 @@ impl Tally {
     }
 
     pub fn add(&mut self, other: &Self) {
-        other.groups.iter().for_each(|(key, group)| self.group(*key).add(group));
+        other.groups.iter().for_each(|(key, group)| self.groups.entry(*key).or_default().add(group));
         self.enqueued += other.enqueued;
         self.dropped += other.dropped;
         self.never_sent.add(&other.never_sent);
-        self.last_success_s = self.last_success_s.max(other.last_success_s);
+
         self.send_delay.add(&other.send_delay);
         self.queued_behind += other.queued_behind;
-        self.documents = (self.documents.0 + other.documents.0, self.documents.1 + other.documents.1);
     }
 
     pub fn count(&self, wanted: impl Fn(Kind) -> bool) -> u64 {
         self.groups.iter().filter(|((_, kind), _)| wanted(*kind)).map(|(_, group)| group.latency.count()).sum()
     }
 
-    pub fn merged(&self, wanted: impl Fn(usize, Kind) -> bool) -> Group {
-        let mut merged = Group::default();
-        self.groups
-            .iter()
-            .filter(|((series, kind), _)| wanted(*series, *kind))
-            .for_each(|(_, group)| merged.add(group));
-        merged
+    /// Operations that send nothing say nothing of the server, so they count only where there are no others.
+    pub fn measured(&self) -> impl Iterator<Item = (usize, Kind, &Group)> {
+        let is_all_local =
+            self.groups.keys().all(|(_, kind)| matches!(kind, Kind::Local | Kind::Failed(Cause::Output)));
+        let groups = self.groups.iter().map(|(&(series, kind), group)| (series, kind, group));
+        groups.filter(move |(_, kind, _)| is_all_local || *kind != Kind::Local)
+    }
+
+    /// For each job, when it last got something done.
+    pub fn last_successes<'a>(&self, series: &'a [Series]) -> HashMap<Option<&'a str>, f64> {
+        let mut last = HashMap::new();
+        for ((index, _), group) in
+            self.groups.iter().filter(|((_, kind), group)| kind.is_success() || group.documents.0 > 0)
+        {
+            let of_job: &mut f64 = last.entry(series[*index].job.as_deref()).or_default();
+            *of_job = of_job.max(group.last_s);
+        }
+        last
     }
 
     pub fn headline(&self) -> Group {
-        let mut headline = self.merged(|_, kind| kind.counts_for_latency());
+        let mut headline = Group::default();
+        self.measured().filter(|(_, kind, _)| kind.counts_for_latency()).for_each(|(.., group)| headline.add(group));
         headline.latency.add(&self.never_sent);
         headline
     }
@@ -220,7 +232,7 @@ mod tests {
     fn tally(requests: impl Iterator<Item = (Kind, f64)>) -> Tally {
         let mut tally = Tally::default();
         requests.for_each(|(kind, latency_s)| {
-            tally.record(Outcome::new(0, kind, None), Timing { latency_s, service_s: 0.0 })
+            tally.record(Outcome::new(0, kind, None), Timing { latency_s, service_s: 0.0 }, 0.0)
         });
         tally
     }

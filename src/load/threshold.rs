@@ -61,15 +61,15 @@ impl FromStr for Threshold {
 impl Threshold {
     /// A figure that there are no samples for fails too: nothing shows that it was met.
     pub(super) fn judge(&self, latency: &Times, counts: &LoadCounts, rate: f64) -> ThresholdResult {
-        let share = |count: u64, as_percent| match as_percent {
-            true => (counts.scheduled > 0).then(|| 100.0 * count as f64 / counts.scheduled as f64),
+        let share = |count: u64, of: u64, as_percent| match as_percent {
+            true => (of > 0).then(|| 100.0 * count as f64 / of as f64),
             false => Some(count as f64),
         };
         let value = match self.figure {
             Figure::Percentile(percent) => latency.percentile_s(percent).map(|seconds| seconds * 1e3),
             Figure::Mean => latency.mean_s().map(|seconds| seconds * 1e3),
-            Figure::Errors { as_percent } => share(counts.errors(), as_percent),
-            Figure::Dropped { as_percent } => share(counts.dropped, as_percent),
+            Figure::Errors { as_percent } => share(counts.errors(), counts.answered + counts.failed, as_percent),
+            Figure::Dropped { as_percent } => share(counts.dropped, counts.scheduled, as_percent),
             Figure::Rate => Some(rate),
         };
         ThresholdResult {
@@ -99,7 +99,7 @@ mod tests {
             ("P99.9 > 0.2s", "p50>200ms"),
             ("max>=300ms", "max>300ms"),
             ("min<101ms", "min<500us"),
-            ("errors>1%", "errors>2%"),
+            ("errors>2.05%", "errors>2.1%"),
             ("errors>3", "errors>4"),
             ("dropped>0", "dropped>5%"),
             ("rate<51/s", "rate<50"),

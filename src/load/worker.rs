@@ -112,6 +112,12 @@ impl<W: Worker> Seat<W> {
         if let Some(departure) = in_flight {
             self.finish(Err(Cause::Unfinished.into()), departure, &course);
         }
+        if let Some(Pace { queue, .. }) = self.pace {
+            let (books, now) = (&mut *self.desk.open(), course.now());
+            books.admit(queue, &course);
+            std::iter::from_fn(|| books.queues[queue].pop())
+                .for_each(|due| books.tally.never_sent.record((now - due).max(0.0)));
+        }
     }
 
     async fn repeat(&mut self, course: &Course, in_flight: &mut Option<Departure>) {
@@ -162,6 +168,10 @@ impl<W: Worker> Seat<W> {
             let now = course.now();
             let may_send = now < course.horizon() && course.budget.take(1) == 1;
             self.desk.open().tally.enqueued += u64::from(may_send);
+            if may_send && course.budget.is_spent() {
+                // That was the last one, so waiting for a straggler does not thin the rate out.
+                course.close();
+            }
             return may_send.then_some((now, now));
         };
         let mut has_waited = false;
@@ -200,11 +210,7 @@ impl<W: Worker> Seat<W> {
         let timing = Timing { latency_s: now - due, service_s: now - left };
         let outcome = self.worker.conclude(sent, timing);
         let kind = outcome.kind;
-        let tally = &mut self.desk.open().tally;
-        tally.record(outcome, timing);
-        if kind.is_success() {
-            tally.last_success_s = now;
-        }
+        self.desk.open().tally.record(outcome, timing, now);
         kind
     }
 }

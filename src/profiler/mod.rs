@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::artifact::{Gauges, Resources, Sample};
+use crate::artifact::{CounterSource, Gauges, Resources, Sample};
 pub use cgroup::Cgroup;
 pub use counters::{Counters, Target};
 use counters::{Memory, Reading};
@@ -39,6 +39,18 @@ struct Subject {
 impl Subject {
     fn read(&self) -> Counters {
         self.before_restart.iter().fold(self.target.read(), Counters::after)
+    }
+
+    /// Under cgroup v2 a write counts once it is flushed, and only if the filesystem tells whose it was.
+    fn sees_writes(&self, filesystem: Option<&str>) -> Result<(), String> {
+        match filesystem.unwrap_or("this filesystem") {
+            _ if self.target.source() != Some(CounterSource::CgroupV2) => Ok(()),
+            _ if self.before_restart.is_some() => {
+                Err("what the client had not flushed when it was killed is in no counter".to_owned())
+            }
+            "ext2" | "ext3" | "ext4" | "btrfs" | "f2fs" | "xfs" => Ok(()),
+            other => Err(format!("cgroup v2 does not see the writes to {other}")),
+        }
     }
 }
 
@@ -133,8 +145,12 @@ impl Profiler {
     }
 
     /// I/O is read anew, since buffered writes count only once they have been flushed.
-    pub fn results(&self, at_stop: Counters) -> (Resources, Vec<Sample>) {
+    pub fn results(&self, at_stop: Counters, filesystem: Option<&str>) -> (Resources, Vec<Sample>) {
+        let sees_writes = lock(&self.subject).sees_writes(filesystem);
         let (flushed, mut record) = (lock(&self.subject).read(), lock(&self.record));
+        if sees_writes.is_err() {
+            record.samples.iter_mut().for_each(|sample| sample.written_bytes = None);
+        }
         let mut unknown = indexmap::IndexMap::new();
         let mut known =
             |field: &str, reading: Reading| reading.map_err(|reason| unknown.insert(field.to_owned(), reason)).ok();
@@ -147,7 +163,7 @@ impl Profiler {
             peak_rss_bytes: known("peak_rss_bytes", peak.rss.clone()),
             peak_page_cache_bytes: known("peak_page_cache_bytes", peak.page_cache.clone()),
             read_bytes: known("read_bytes", growth(&first.read, &flushed.read)),
-            written_bytes: known("written_bytes", growth(&first.written, &flushed.written)),
+            written_bytes: known("written_bytes", sees_writes.and(growth(&first.written, &flushed.written))),
             oom_kills: known("oom_kills", at_stop.oom_kills),
             peak_download_space_bytes: known("peak_download_space_bytes", peak_download_space.ok_or_else(unscanned)),
             unknown,
@@ -209,7 +225,7 @@ mod tests {
     #[test]
     fn what_cannot_be_read_is_null_with_a_reason() {
         let (profiler, _) = Profiler::start(Target::container("no-such-container"), Duration::from_secs(60));
-        let (resources, samples) = profiler.results(profiler.stop());
+        let (resources, samples) = profiler.results(profiler.stop(), None);
         let stored = serde_json::to_value(&resources).unwrap();
         let figures =
             stored.as_object().unwrap().iter().filter(|(key, _)| !["source", "unknown"].contains(&key.as_str()));
@@ -221,6 +237,24 @@ mod tests {
     }
 
     #[test]
+    fn writes_that_cgroup_v2_cannot_have_seen_are_unknown_and_not_few() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("io.stat"), "8:0 rbytes=0 wbytes=0").unwrap();
+        let target = || Target::Cgroup(Cgroup::V2(folder.path().to_owned()));
+        let written = |filesystem, is_restarted| {
+            let (profiler, _) = Profiler::start(target(), Duration::from_secs(60));
+            if is_restarted {
+                profiler.suspend();
+                profiler.follow(target());
+            }
+            let (resources, samples) = profiler.results(profiler.stop(), Some(filesystem));
+            [resources.written_bytes, samples[0].written_bytes]
+        };
+        assert_eq!(written("ext4", false), [Some(0); 2]);
+        assert_eq!([written("zfs", false), written("ext4", true)], [[None; 2]; 2]);
+    }
+
+    #[test]
     fn a_long_leg_keeps_few_samples_and_its_true_peak() {
         let (profiler, _) = Profiler::start(Target::Unseen(String::new()), Duration::from_secs(60));
         let mut counters = profiler.stop();
@@ -228,7 +262,7 @@ mod tests {
             counters.memory.own = Ok(if index == 7776 { 999 } else { 1 });
             lock(&profiler.record).add(&counters);
         }
-        let (resources, samples) = profiler.results(counters);
+        let (resources, samples) = profiler.results(counters, None);
         assert!((MAX_SAMPLES / 2..=MAX_SAMPLES).contains(&samples.len()));
         assert_eq!(resources.peak_memory_bytes, Some(999));
     }

@@ -1,12 +1,12 @@
 //! A repository in an image registry, by the OCI distribution API.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use reqwest::header::{ACCEPT, WWW_AUTHENTICATE};
 use reqwest::{Method, Response, StatusCode};
 use serde::Deserialize;
 use url::{Host, Url};
 
-use super::web::{MOST_PAGES, Web, header, next_page};
+use super::web::{Web, header, pages};
 
 const MANIFESTS: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
@@ -58,17 +58,8 @@ impl<'a> Repository<'a> {
     }
 
     pub async fn tags(&mut self) -> Result<Vec<String>> {
-        let (mut url, mut tags) = (self.api.join("tags/list?n=1000")?, Vec::new());
-        for _ in 0..MOST_PAGES {
-            let response = self.ask(Method::GET, &url).await?.error_for_status()?;
-            let next = next_page(&url, &response)?;
-            tags.extend(response.json::<Tags>().await?.tags.into_iter().flatten());
-            match next {
-                Some(next) => url = next,
-                None => return Ok(tags),
-            }
-        }
-        bail!("{} has more than {MOST_PAGES} pages of tags", self.name)
+        let pages = pages::<Tags>(self.api.join("tags/list?n=1000")?, async |url| self.ask(Method::GET, url).await);
+        Ok(pages.await?.into_iter().filter_map(|page| page.tags).flatten().collect())
     }
 
     /// The image's name with its digest. A HEAD request does not count against Docker Hub's limit.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::header::{LINK, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::load::Trust;
@@ -12,7 +13,7 @@ use crate::progress::say;
 
 const TRIES: usize = 3;
 const LONGEST_WAIT_S: u64 = 60;
-pub const MOST_PAGES: usize = 500;
+const MOST_PAGES: usize = 500;
 
 pub struct Web(pub Client);
 
@@ -58,8 +59,23 @@ fn wait_asked_for(response: &Response) -> Option<u64> {
     }
 }
 
+pub async fn pages<T: DeserializeOwned>(
+    mut url: Url,
+    mut get: impl AsyncFnMut(&Url) -> Result<Response>,
+) -> Result<Vec<T>> {
+    let mut pages = Vec::new();
+    while pages.len() < MOST_PAGES {
+        let response = get(&url).await?.error_for_status()?;
+        let next = next_page(&url, &response)?;
+        pages.push(response.json().await?);
+        let Some(next) = next else { return Ok(pages) };
+        url = next;
+    }
+    bail!("{} has more than {MOST_PAGES} pages", url.path())
+}
+
 /// It gets the same token, so it must be on the same server.
-pub fn next_page(asked: &Url, response: &Response) -> Result<Option<Url>> {
+fn next_page(asked: &Url, response: &Response) -> Result<Option<Url>> {
     let mut links = header(response, LINK.as_str()).into_iter().flat_map(|links| links.split(','));
     let Some(link) = links.find(|link| link.contains("rel=\"next\"")) else { return Ok(None) };
     let url =

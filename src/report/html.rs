@@ -1,7 +1,6 @@
 //! One self-contained page. The template only lays out what is worked out here.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -12,7 +11,7 @@ use serde::Serialize;
 use super::chart::Palette;
 use super::{bytes, case, leg_name, load_charts, ms, notes, per_second, provenance, rate, seconds, tables};
 use crate::analysis::groups;
-use crate::artifact::{Artifact, Client, Edge, Leg, Phase, Status, write_atomically};
+use crate::artifact::{Artifact, Client, Edge, Leg, Phase, Status};
 
 /// In a larger run, only the legs that the charts show, and those that went wrong, keep their logs.
 const LEGS_WITH_LOGS: usize = 100;
@@ -70,11 +69,6 @@ fn settings(client: &Client) -> IndexMap<&str, IndexSet<&str>> {
         settings.entry(key.as_str()).or_default().insert(value.as_str());
     }
     settings
-}
-
-pub fn write(artifact: &Artifact, path: &Path) -> Result<()> {
-    let page = render(artifact)?;
-    write_atomically(path, |out| out.write_all(page.as_bytes()))
 }
 
 pub fn render(artifact: &Artifact) -> Result<String> {

@@ -1,7 +1,5 @@
 //! Several runs side by side. Each keeps its own figures: nothing is pooled, and no ratio is taken.
 
-use std::path::Path;
-
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
@@ -21,22 +19,17 @@ const APART: &str =
 
 pub struct Entry {
     artifact: Artifact,
-    /// To its own report, if that is within the index's folder.
+    /// To its own report.
     link: Option<String>,
 }
 
 impl Entry {
     /// Keeps only what the index shows, so that many runs fit in memory.
-    pub fn new(mut artifact: Artifact, file: &Path, index: &Path) -> Self {
+    pub fn new(mut artifact: Artifact, report: Option<&str>) -> Self {
         for leg in &mut artifact.legs {
             (leg.samples, leg.client_log, leg.jobs, leg.validation) = Default::default();
         }
-        let (report, folder) = (file.with_extension("html").canonicalize().ok(), std::path::absolute(index).ok());
-        let folder = folder.and_then(|index| index.parent()?.canonicalize().ok());
-        let link = report.zip(folder).and_then(|(report, folder)| {
-            Some(utf8_percent_encode(report.strip_prefix(folder).ok()?.to_str()?, IN_A_LINK).to_string())
-        });
-        Self { artifact, link }
+        Self { artifact, link: report.map(|path| utf8_percent_encode(path, IN_A_LINK).to_string()) }
     }
 
     pub fn started_at(&self) -> Timestamp {

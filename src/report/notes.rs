@@ -1,11 +1,11 @@
 //! The sentences that every kind of report shares.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 use super::{SELF_TEST, bytes, leg_name, percent, provenance, shell_word};
 use crate::analysis::rounds::reason_to_stop;
+use crate::analysis::{doubts, imbalance};
 use crate::artifact::{Artifact, Calibration, Engine, Gate, Host, Leg, Origin, Status};
-use crate::plan::balance_note;
 
 pub const NO_CLAIM: &str = "The news server was a mock. These figures make no claim about any real provider.";
 
@@ -37,7 +37,7 @@ pub fn setting(artifact: &Artifact) -> Vec<String> {
         let limit =
             arguments.memory_limit_bytes.map(|limit| format!(", memory limited to {}", bytes(Some(limit as f64))));
         let (size, plural) = (bytes(Some(arguments.size_bytes as f64)), if arguments.rounds == 1 { "" } else { "s" });
-        format!("{size} per job, {} round{plural}{warmup}{}", arguments.rounds, limit.unwrap_or_default())
+        format!("size {size},  {} round{plural}{warmup}{}", arguments.rounds, limit.unwrap_or_default())
     });
     [artifact.started_at.strftime("%F %R UTC").to_string(), place].into_iter().chain(work).collect()
 }
@@ -128,26 +128,21 @@ pub fn caveats(artifact: &Artifact) -> Vec<String> {
             (!settings.is_empty()).then(|| format!("Deviation: {} ran with {}.", client.id(), settings.join(", "))),
         );
     }
-    let mut doubts: IndexMap<_, Vec<_>> = IndexMap::new();
-    for leg in artifact.legs.iter().filter(|leg| !leg.warmup) {
-        leg.doubts().for_each(|flag| doubts.entry(flag.code).or_default().push((leg, flag)));
-    }
-    notes.extend(doubts.values().map(|legs| {
+    notes.extend(doubts(artifact).values().map(|legs| {
         let more = if legs.len() > 1 { format!(", and {} more", legs.len() - 1) } else { String::new() };
         format!("Doubt ({}{more}): {}.", leg_name(legs[0].0), legs[0].1.message)
     }));
-    notes.extend(
-        artifact.run_arguments().and_then(|arguments| balance_note(artifact.present_clients(), arguments.rounds)),
-    );
+    notes.extend(imbalance(artifact));
     notes.extend(
         artifact.finished_at.and(reason_to_stop(artifact)).map(|why| format!("Rounds were added until {why}.")),
     );
     notes
 }
 
-/// A command with the same plan. Files of the user's own are named as if they were bundled.
+/// A command with the same plan. Files of the user's own are named as if they were bundled. There is none
+/// if load went to a target that is not stored.
 pub fn command(artifact: &Artifact) -> Option<String> {
-    let arguments = artifact.run_arguments()?;
+    let arguments = artifact.run_arguments().filter(|arguments| arguments.load_key.is_none())?;
     let connections: Vec<_> = arguments.connections.iter().map(u32::to_string).collect();
     let is_native = matches!(artifact.host.engine, Some(Engine::Native { .. }));
     let flags = [
@@ -162,6 +157,8 @@ pub fn command(artifact: &Artifact) -> Option<String> {
         ("seed", Some(arguments.seed.to_string())),
         ("memory-limit", arguments.memory_limit_bytes.map(|limit| limit.to_string())),
         ("timeout", arguments.timeout_s.map(|seconds| seconds.to_string())),
+        ("pin", Some(arguments.pin.to_string())),
+        ("sample-interval", Some(arguments.sample_interval_s.to_string())),
         ("runtime", Some(if is_native { "native" } else { "docker" }.to_owned())),
     ];
     let of_clients = artifact.clients.iter().flat_map(|client| {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Keeping;
 use super::field::{Field, Member};
+use super::spread::Share;
 
 use crate::analysis::analyse;
 use crate::artifact::{
@@ -76,7 +77,7 @@ impl Ledger {
         let mut share = None;
         let store = match keeping {
             Keeping::Nowhere => None,
-            Keeping::Reported(legs) => {
+            Keeping::Reported(Share { legs, .. }) => {
                 share = Some(legs);
                 None
             }

@@ -8,12 +8,12 @@ mod spread;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::join_all;
 use nntp_mock::{Pool, Profile, size};
 use tokio_util::sync::CancellationToken;
 
-use crate::artifact::{Arguments, Artifact, Storage};
+use crate::artifact::{Arguments, Artifact, Storage, write_text};
 use crate::client::Entrant;
 use crate::fixture::{Blueprint, Fixture};
 use crate::leg::{Service, Stage};
@@ -26,6 +26,7 @@ use field::Field;
 pub use ledger::NodeReport;
 use ledger::{Cast, Ledger};
 pub use spread::Assignment;
+use spread::Share;
 
 /// Everything about a run that could be checked without starting anything.
 pub struct Request {
@@ -57,7 +58,7 @@ pub enum Keeping {
     NewIn(PathBuf),
     Resumed(PathBuf, Box<Artifact>),
     /// Only these legs are run, and each is reported to the Swarm's controller.
-    Reported(Vec<usize>),
+    Reported(Share),
 }
 
 pub struct Outcome {
@@ -94,20 +95,26 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     }
     check_disk(&blueprints, &runtime.storage().await?)?;
 
+    let is_wanted =
+        |scenario: usize| !matches!(&keeping, Keeping::Reported(share) if !share.scenarios.contains(&scenario));
     let find_servers = async { Ok(join_all(services.iter_mut().map(|service| service.provide(runtime))).await) };
-    let prepare =
-        async { tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(&blueprints), find_servers) };
+    let prepare = async {
+        tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(&blueprints, &is_wanted), find_servers)
+    };
     let Some((field, mut fixtures, servers)) = cancel.run_until_cancelled(prepare).await.transpose()? else {
         return Ok(None);
     };
-    for (blueprint, fixture) in blueprints.iter().zip(&mut fixtures) {
+    for (_, (blueprint, fixture)) in
+        blueprints.iter().zip(&mut fixtures).enumerate().filter(|(index, _)| is_wanted(*index))
+    {
         match fixture {
             Ok(fixture) => fixture.share(async |spool| runtime.share(spool).await).await?,
             Err(reason) => say(format!("warning: the legs of {} will be errors: {reason}", blueprint.scenario.name)),
         }
     }
     // The fixtures may have gone onto the same disk.
-    check_disk(&blueprints, &runtime.storage().await?)?;
+    let storage = runtime.storage().await?;
+    check_disk(&blueprints, &storage)?;
 
     let present = field.presence().into_iter().filter(|&is_present| is_present).count();
     arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
@@ -133,7 +140,9 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
             spread::spread(swarm, &cast, &mut ledger, cancel).await
         }
         None => {
-            let stage = Stage::new(runtime, &arguments, cancel, manner.print_trace, manner.mock_host.is_some())?;
+            let filesystem = storage.filesystem.as_deref();
+            let stage =
+                Stage::new(runtime, (&arguments, filesystem), cancel, manner.print_trace, manner.mock_host.is_some())?;
             legs::run_here(stage, &cast, &mut ledger, manner.stop_at_fault).await
         }
     };
@@ -141,7 +150,7 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     let (artifact, path) = ledger.close(*ran.as_ref().unwrap_or(&false))?;
     let mut files = Vec::from_iter(path.clone());
     if let Some(path) = path {
-        html::write(&artifact, files.push_mut(path.with_extension("html")))?;
+        write_text(files.push_mut(path.with_extension("html")), &html::render(&artifact)?)?;
         let supplied = field.members.iter().filter_map(|member| Some((&member.entrant, member.supply.as_ref().ok()?)));
         if let Some(helper_image) = runtime.helper_image().await? {
             pinned::write(files.push_mut(path.with_extension("compose.yaml")), supplied, helper_image, &arguments)?;
@@ -171,14 +180,17 @@ fn check_disk(blueprints: &[Blueprint], storage: &Storage) -> Result<()> {
 }
 
 /// A fixture that cannot be built costs only its own legs.
-async fn build_fixtures(blueprints: &[Blueprint]) -> Result<Vec<Result<Fixture, String>>> {
-    let blueprints = blueprints.to_vec();
+async fn build_fixtures(
+    blueprints: &[Blueprint],
+    is_wanted: impl Fn(usize) -> bool,
+) -> Result<Vec<Result<Fixture, String>>> {
+    let wanted: Vec<_> =
+        blueprints.iter().enumerate().map(|(index, blueprint)| is_wanted(index).then(|| blueprint.clone())).collect();
     let build = move || {
         let pool = Pool::new()?;
-        Ok(blueprints
-            .into_iter()
-            .map(|blueprint| Fixture::build(blueprint, &pool).map_err(|error| format!("{error:#}")))
-            .collect())
+        let build =
+            |blueprint: Option<Blueprint>| Fixture::build(blueprint.context("its legs run on another node")?, &pool);
+        Ok(wanted.into_iter().map(|blueprint| build(blueprint).map_err(|error| format!("{error:#}"))).collect())
     };
     tokio::task::spawn_blocking(build).await?
 }

@@ -1,6 +1,7 @@
 //! Spreads a run over a Swarm. Each node is given whole rounds of a case, so every comparison stays
 //! paired on one machine, and runs them as a run of its own would.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -12,12 +13,13 @@ use tokio_util::sync::CancellationToken;
 use super::field::Member;
 use super::ledger::{Cast, Ledger, NodeReport};
 use crate::artifact::{Artifact, Node, Origin, Status};
+use crate::input::LONGEST_TIME;
 use crate::leg::Patience;
 use crate::plan::{PlannedLeg, Subject};
 use crate::profiler::PROC_VARIABLE;
 use crate::progress::say;
 use crate::report::terminal;
-use crate::runtime::swarm::{self, Mission, News, ORDERS, Orders, Swarm, SwarmArgs};
+use crate::runtime::swarm::{self, Mission, News, ORDERS, Orders, Role, Swarm, SwarmArgs};
 
 const ENGINE_SOCKET: &str = "/var/run/docker.sock";
 /// For pulling images and building fixtures, and for a leg beyond the time that its job may take.
@@ -29,8 +31,29 @@ const LEG_ALLOWANCE_S: f64 = 900.0;
 pub struct Assignment {
     /// With no legs.
     pub artifact: Artifact,
-    /// For each slot, the indexes of its legs.
-    pub shares: Vec<Vec<usize>>,
+    /// For each slot.
+    pub shares: Vec<Share>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Share {
+    /// Indexes into the plan.
+    pub legs: Vec<usize>,
+    /// Those of its legs. It builds no other's fixture.
+    pub scenarios: HashSet<usize>,
+}
+
+impl Share {
+    /// A leg that is known not to be able to run keeps its reason, which a node might not find again.
+    fn of(legs: &[usize], ledger: &Ledger) -> Self {
+        let legs: Vec<_> =
+            legs.iter().copied().filter(|&index| ledger.artifact.legs[index].status == Status::Interrupted).collect();
+        let scenario = |&index: &usize| match ledger.plan[index].subject {
+            Subject::Download { scenario, .. } => Some(scenario),
+            Subject::Service(_) => None,
+        };
+        Self { scenarios: legs.iter().filter_map(scenario).collect(), legs }
+    }
 }
 
 /// Neighbouring rounds of a case go to the same node, so that as few cases as can be are split.
@@ -74,11 +97,14 @@ pub async fn spread(
     let deadline = Timestamp::now()
         + SET_UP_TIME
         + shares.iter().map(|share| longest(share, cast, ledger)).max().unwrap_or_default();
-    let orders = Orders::new(deadline, Assignment { artifact, shares: shares.clone() });
+    let orders = Orders::new(
+        deadline,
+        Assignment { artifact, shares: shares.iter().map(|legs| Share::of(legs, ledger)).collect() },
+    );
     let mission = Mission {
         tasks: shares.len(),
         one_per_node: true,
-        role: "legs",
+        role: Role::Legs,
         files: vec![(ORDERS.into(), swarm::pack(&orders)?)],
         working_dir: "/tmp".into(),
         mounts: [
@@ -92,6 +118,7 @@ pub async fn spread(
         deadline,
     };
 
+    let mut done = 0;
     let (total, mut names, mut losses) = (ledger.pending().len(), vec![String::new(); shares.len()], Vec::new());
     let hear = |news: News<NodeReport>| {
         match news {
@@ -110,7 +137,8 @@ pub async fn spread(
             }
             News::Report { slot, report: NodeReport::Leg(mut finished) } => {
                 finished.leg.node = Some(names[slot].clone());
-                say(terminal::leg_heading(&finished.leg, total + 1 - ledger.pending().len(), total));
+                done += 1;
+                say(terminal::leg_heading(&finished.leg, done, total));
                 say(terminal::leg_result(&finished.leg));
                 return ledger.enter(*finished).map(|()| false);
             }
@@ -144,7 +172,7 @@ fn longest(share: &[usize], cast: &Cast, ledger: &Ledger) -> Duration {
         }))
     };
     let seconds: f64 = share.iter().filter_map(job_s).map(|seconds| seconds + LEG_ALLOWANCE_S).sum();
-    Duration::from_secs_f64(seconds.min(365.0 * 24.0 * 3600.0))
+    Duration::from_secs_f64(seconds).min(LONGEST_TIME)
 }
 
 #[cfg(test)]

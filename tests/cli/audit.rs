@@ -1,7 +1,7 @@
 //! `audit`, the schema, and the rule for the number of rounds.
 
 use serde_json::{Value, json};
-use testbed::{tool};
+use testbed::tool;
 
 use crate::bench::{Bench, CHECKOUT, SMALL};
 
@@ -57,7 +57,7 @@ fn it_catches_edits_and_lists_what_stands_in_the_way() {
 fn a_sound_artifact_is_fit_to_publish() {
     let bench = Bench::native();
     bench
-        .call(&format!("{SMALL} --clients reference --publish --rounds 1 --warmup 0"))
+        .call(&format!("{SMALL} --clients reference --publish --rounds 3 --warmup 0"))
         .exits(0)
         .says("it is a self-test");
     let hide = |file: &mut Value| file["self_test"] = json!(false);
@@ -65,8 +65,8 @@ fn a_sound_artifact_is_fit_to_publish() {
     let mend = |file: &mut Value| {
         let image = json!({"reference": "a/b:1", "id": "", "digest": format!("a/b@sha256:{}", "0".repeat(64))});
         (file["clients"][0]["origin"], file["clients"][0]["image"]) = (json!("chosen_image"), image);
-        (file["self_test"], file["legs"][0]["flags"], file["summary"][0]["doubted"]) =
-            (json!(false), json!([]), json!(0));
+        (file["self_test"], file["summary"][0]["doubted"]) = (json!(false), json!(0));
+        (0..3).for_each(|leg| file["legs"][leg]["flags"] = json!([]));
         (file["harness"]["git_revision"], file["harness"]["git_modified"], file["host"]["on_battery"]) =
             (json!("0"), json!(false), json!(false));
     };

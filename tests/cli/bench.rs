@@ -243,4 +243,3 @@ impl Ended {
         self
     }
 }
-

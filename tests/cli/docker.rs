@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use nntp_bench::artifact::{Origin, Status, Transport};
-use testbed::{tool};
+use testbed::tool;
 
 use crate::bench::{Bench, PROGRAM, SMALL};
 

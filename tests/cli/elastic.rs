@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::fs;
 
 use serde_json::{Value, json};
+use testbed::servers::free_address;
 use testbed::stub::{Answer, Stub, body_of};
-use testbed::servers::{free_address};
 
-use crate::bench::{Bench};
+use crate::bench::Bench;
 
 /// Answers as an empty cluster does, but for bulk requests.
 fn cluster(bulk: impl Fn() -> Answer + Send + Sync + 'static) -> Stub {
@@ -209,6 +209,40 @@ fn a_failed_bulk_request_is_recorded_once_and_its_documents_are_not_counted() {
             stub.requests("POST /_bulk").iter().map(|request| request.contains("authorization: ApiKey k3y")).eq([true])
         );
     }
+}
+
+#[test]
+fn one_jobs_late_reply_leaves_the_others_rate_alone() {
+    let bench = Bench::native();
+    let stub = cluster(|| {
+        std::thread::sleep(std::time::Duration::from_secs(6));
+        Answer::Json(200, r#"{"errors":false,"items":[]}"#.into())
+    });
+    let job = |id: &str, driver: &str, rate: f64, operation: &str| json!({"job_id": id, "driver": driver, "rate_limit": rate, "operations": [{"name": operation}]});
+    write_jobs(&bench, json!([job("steady", "example", 5.0, "count"), job("late", "makelogs", 0.1, "index")]));
+    bench.call(&format!("elastic -f job.json -d 2s -a 2 -r x -D results -h {}", stub.address)).exits(0);
+    let [steady, late] = records(&bench, "results/rankin_x.summary").try_into().unwrap();
+    assert!(steady["tps"].as_f64() > Some(3.0) && late["period"].as_f64() > Some(6.0), "{steady} {late}");
+    assert!(bench.load().success_rate > 3.0 && bench.load().documents.unwrap().accepted_rate < 1000.0 / 6.0);
+}
+
+#[test]
+fn operations_that_send_nothing_do_not_vouch_for_a_cluster() {
+    let bench = Bench::native();
+    let stub = Stub::start(|request| match request.contains("_count") {
+        true => Answer::Reset,
+        false => Answer::Json(200, r#"{"version": {"number": "9.0.0"}}"#.into()),
+    });
+    let operations = json!([{"name": "no_op"}, {"name": "count"}]);
+    write_jobs(
+        &bench,
+        json!([{"job_id": "j", "driver": "example", "rate_limit": 10, "cycle_operations": true, "operations": operations}]),
+    );
+    bench
+        .call(&format!("elastic -f job.json -d 1s -D results -h {}", stub.address))
+        .exits(1)
+        .says("no request succeeded");
+    assert!(bench.load().counts.succeeded > 0 && bench.load().latency.is_none());
 }
 
 #[test]

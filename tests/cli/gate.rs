@@ -39,6 +39,12 @@ fn in_containers_too() {
 fn too_few_rounds_are_inconclusive_and_a_failing_candidate_is_a_regression() {
     let bench = Bench::native();
     gate(&bench, "--rounds 2").exits(3).says("too few rounds even to tell");
+    let nowhere = format!(
+        "replay {} --clients ./slow --binary slow={} --results-dir paced.toml",
+        bench.artifact_path().display(),
+        misbehaving_client()
+    );
+    bench.call(&nowhere).exits(3).says("cannot write");
 
     bench.misbehaving("flipped-byte");
     let (sound, faulty) = (PROGRAM, misbehaving_client());

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
 use nntp_bench::artifact::{FlagCode, Load, Status};
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use testbed::{eventually};
-use testbed::stub::{Answer, Stub, body_of};
+use testbed::eventually;
 use testbed::servers::{Nginx, free_address};
+use testbed::stub::{Answer, Stub, body_of};
 
 use crate::bench::{Bench, SMALL};
 
@@ -83,7 +84,8 @@ fn tls_is_verified() {
     bench.write("cert.pem", identity.cert.pem());
     bench.write("key.pem", identity.signing_key.serialize_pem());
     bench.write("big", vec![b'x'; 500_000]);
-    let nginx = Nginx::start(&bench.path(""), "ssl", "ssl_certificate cert.pem; ssl_certificate_key key.pem; return 202;");
+    let nginx =
+        Nginx::start(&bench.path(""), "ssl", "ssl_certificate cert.pem; ssl_certificate_key key.pem; return 202;");
     let by_name = nginx.address.replace("127.0.0.1", "localhost");
     bench.call(&format!("http https://{by_name} -c 20 -n 0 --ca-file cert.pem --body-file big")).exits(0);
     assert_eq!(bench.outcomes(), ["POST 202 20"]);
@@ -158,6 +160,36 @@ fn a_stall_that_lasts_to_the_end_counts_for_every_request_and_does_not_thin_out_
         .says("p90>1s holds");
     let load = balanced(bench.load());
     assert_eq!((load.counts.unfinished, load.success_rate), (50, 37.5));
+}
+
+#[test]
+fn one_straggler_does_not_thin_out_the_rate_of_a_count() {
+    let (bench, is_first) = (Bench::native(), AtomicBool::new(true));
+    let stub = Stub::start(move |_| {
+        if is_first.swap(false, Ordering::Relaxed) { Answer::Never } else { Answer::Json(200, String::new()) }
+    });
+    bench.call(&format!("http {} -n 0 -c 50 --timeout 4s", stub.address)).exits(0);
+    let load = balanced(bench.load());
+    assert!(
+        load.counts.succeeded == 49 && load.duration_s >= 4.0 && load.success_rate > 49.0 / 3.0,
+        "{}",
+        load.success_rate
+    );
+}
+
+#[test]
+fn a_worker_file_keeps_the_urls_query_and_tells_its_requests_apart() {
+    let (bench, stub) = (Bench::native(), always(200));
+    let requests =
+        "{ path = '/a?x=1' }, { path = '/a?x=2' }, { path = '/b', label = 'rest' }, { path = '/c', label = 'rest' }";
+    bench.write("w.toml", format!("format_version = 1\nrequests = [{requests}]"));
+    bench.call(&format!("http http://{}/?key=K --worker w.toml -n 0 -c 200 --seed 1", stub.address)).exits(0);
+    let [first, second, b, c] = ["/a?x=1&key=K ", "/a?x=2&key=K ", "/b?key=K ", "/c?key=K "]
+        .map(|target| stub.requests(&format!("GET {target}")).len());
+    assert_eq!(
+        bench.outcomes(),
+        [format!("/a 200 {first}"), format!("/a (request 2) 200 {second}"), format!("rest 200 {}", b + c)]
+    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The program as `cargo install` gives it, from the last commit.
 
 use nntp_bench::artifact::Status;
-use testbed::{tool};
+use testbed::tool;
 
 use crate::bench::{Bench, CHECKOUT};
 

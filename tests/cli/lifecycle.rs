@@ -4,7 +4,7 @@ use std::fs;
 
 use nntp_bench::artifact::Status;
 use rustix::process::Signal;
-use testbed::{eventually};
+use testbed::eventually;
 
 use crate::bench::{Bench, Running, SMALL};
 

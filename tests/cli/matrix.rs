@@ -1,6 +1,6 @@
 //! The matrix scripts, with the built-in client and small sizes.
 
-use testbed::{tool};
+use testbed::tool;
 
 use crate::bench::{Bench, CHECKOUT, PROGRAM};
 

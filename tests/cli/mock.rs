@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 
 use nntp_mock::DEFAULT_ARTICLE_SIZE;
 use rustix::process::Signal;
-use testbed::{tool};
+use testbed::tool;
 
 use crate::bench::{Bench, CHECKOUT, Running, SMALL};
 

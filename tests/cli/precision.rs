@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use nntp_bench::artifact::{FlagCode, Leg};
-use testbed::{tool};
+use testbed::tool;
 
 use crate::bench::{Bench, SMALL};
 

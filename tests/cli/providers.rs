@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 
 use nntp_bench::artifact::{FlagCode, Leg, Status};
 use rustix::process::Signal;
-use testbed::{tool};
+use testbed::tool;
 
 use crate::bench::{Bench, SMALL};
 use crate::mock::start_mock;

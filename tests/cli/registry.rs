@@ -1,11 +1,9 @@
 //! Pinned images, pulled from a real registry. The stand-ins start as the public images do: as
 //! root, with no arguments, taking over /config, and dropping to PUID.
 
-
-
 use nntp_bench::artifact::{Origin, Status};
-use testbed::{tool};
-use testbed::servers::{free_address, Registry};
+use testbed::servers::{Registry, free_address};
+use testbed::tool;
 
 use crate::bench::{Bench, SMALL};
 

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use nntp_bench::artifact::{Status, Transport};
-use testbed::{tool};
 use testbed::engines::{ADDRESSES, Engines, HERE};
 use testbed::stub::{Answer, Stub};
+use testbed::tool;
 
 use crate::bench::{Bench, PROGRAM, SMALL};
 

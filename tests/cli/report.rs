@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use testbed::{tool};
+use testbed::tool;
 
 use crate::bench::{Bench, CHECKOUT, SMALL};
 

@@ -4,8 +4,9 @@ use std::fs;
 
 use nntp_bench::artifact::Status;
 use serde_json::{Value, json};
+use testbed::servers::free_address;
+use testbed::stub::{Answer, Stub, body_of};
 use testbed::{eventually, tool};
-use testbed::servers::{free_address};
 
 use crate::bench::{Bench, CHECKOUT, SMALL};
 use crate::compose::Project;
@@ -136,8 +137,7 @@ fn every_driver_works_against_opensearch() {
 
 /// A wrong field name gives no error, only no buckets, so the searches are caught and sent again.
 fn every_panel_finds_documents(bench: &Bench, server: &Server) {
-    let spy =
-        crate::servers::Stub::start(|_| crate::servers::Answer::Json(200, r#"{"version": {"number": "0"}}"#.into()));
+    let spy = Stub::start(|_| Answer::Json(200, r#"{"version": {"number": "0"}}"#.into()));
     let job = |driver: &str, parameters: Value| json!({"job_id": driver, "driver": driver, "rate_limit": 3, "cycle_operations": true, "parameters": parameters});
     let makelogs = job("makelogs_kibana", json!({"index": "nntp-bench-makelogs-*"}));
     write_jobs(
@@ -149,7 +149,7 @@ fn every_panel_finds_documents(bench: &Bench, server: &Server) {
     let requests = spy.requests("POST /_msearch");
     let lines: Vec<Value> = requests
         .iter()
-        .flat_map(|request| crate::servers::body_of(request).lines())
+        .flat_map(|request| body_of(request).lines())
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
     assert_eq!(lines.len(), 2 * (6 + 5 + 5 + 6 + 5 + 6));

@@ -4,7 +4,7 @@ use std::fs;
 
 use nntp_bench::artifact::{self, Status};
 use rustix::process::{Pid, Signal, kill_process};
-use testbed::{tool};
+use testbed::tool;
 
 use crate::bench::{Bench, Running, SMALL};
 

@@ -6,9 +6,9 @@ use std::fs;
 use nntp_bench::artifact::Status;
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use testbed::{eventually};
 use testbed::engines::{Engines, HERE, NAMES};
-use testbed::servers::{Registry, Nginx, free_address_on};
+use testbed::eventually;
+use testbed::servers::{Nginx, Registry, free_address_on};
 use testbed::stub::{Answer, Stub};
 
 use crate::bench::{Bench, SMALL};
@@ -24,7 +24,7 @@ struct Swarm {
 fn on_two_nodes() {
     let (mut bench, engines) = (Bench::docker(), Engines::start());
     engines.form_swarm();
-let registry = Registry::start(&bench.path(""), free_address_on(HERE));
+    let registry = Registry::start(&bench.path(""), free_address_on(HERE));
     bench.set("DOCKER_HOST", &engines.host(0));
     let mut swarm = Swarm { engines, bench, flags: format!("--swarm --registry {}", registry.address) };
 

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
-use testbed::{tool};
 use testbed::servers::{Registry, free_address};
 use testbed::stub::{Answer, Stub};
+use testbed::tool;
 
 use crate::bench::{Bench, CHECKOUT, SMALL};
 

@@ -66,7 +66,8 @@ impl Bench {
 
     pub fn newest_artifact(&self, folder: &str) -> Result<PathBuf> {
         let files = fs::read_dir(self.path(folder))?.flatten().map(|entry| entry.path());
-        let is_one = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "json") && !path.ends_with("seen.json");
+        let is_one =
+            |path: &PathBuf| path.extension().is_some_and(|ending| ending == "json") && !path.ends_with("seen.json");
         files.filter(is_one).max().context("it wrote no artifact")
     }
 

@@ -54,11 +54,11 @@ enum Part {
     Scale,
     Soak,
     NativeSoak,
-LargeRuns,
-LargeFixtures,
-LargeResults,
-LargeLoad,
-LargeSwarm,
+    LargeRuns,
+    LargeFixtures,
+    LargeResults,
+    LargeLoad,
+    LargeSwarm,
 }
 
 /// This program is also the scripted client, and the servers that stand for the limits.
@@ -88,11 +88,11 @@ fn main() -> Result<()> {
             Part::Scale => overhead::at_scale(bench),
             Part::Soak => soak::soak(bench, "docker"),
             Part::NativeSoak => soak::soak(bench, "native"),
-Part::LargeRuns => growth::runs::measure(bench),
-Part::LargeFixtures => growth::fixtures::measure(bench),
-Part::LargeResults => growth::results::measure(bench),
-Part::LargeLoad => growth::load::measure(bench),
-Part::LargeSwarm => growth::machines::measure(bench),
+            Part::LargeRuns => growth::runs::measure(bench),
+            Part::LargeFixtures => growth::fixtures::measure(bench),
+            Part::LargeResults => growth::results::measure(bench),
+            Part::LargeLoad => growth::load::measure(bench),
+            Part::LargeSwarm => growth::machines::measure(bench),
         }?;
     }
     Ok(())

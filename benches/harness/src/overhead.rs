@@ -85,7 +85,7 @@ fn openssl_rate() -> Result<f64> {
 pub fn at_scale(bench: &Bench) -> Result<()> {
     bench.run(&format!("{OWN} --size 1MiB --rounds 1 --runtime native --results-dir small"), &[])?;
     let small = bench.newest_artifact("small")?;
-for call in ["--help", "run --dry-run", &format!("report {}", small.display())] {
+    for call in ["--help", "run --dry-run", &format!("report {}", small.display())] {
         let seconds = median((0..20).map(|_| Ok(cost(&mut bench.command(call))?.seconds)).collect::<Result<Vec<_>>>()?);
         row(call.split(" /").next().unwrap_or(call), format!("{:.1} ms", 1e3 * seconds), "under 50 ms", seconds < 0.05);
     }
@@ -93,7 +93,9 @@ for call in ["--help", "run --dry-run", &format!("report {}", small.display())] 
     let mib = cost(&mut bench.command(&format!("run --resume {large}")))?.mib;
     row("Controller's memory at 1,000 legs", format!("{mib:.0} MiB"), "under 200 MiB", mib < 200.0);
     let seconds = median(
-        (0..3).map(|_| Ok(cost(&mut bench.command(&format!("report {large}")))?.seconds)).collect::<Result<Vec<_>>>()?,
+        (0..3)
+            .map(|_| Ok(cost(&mut bench.command(&format!("report {large}")))?.seconds))
+            .collect::<Result<Vec<_>>>()?,
     );
     row("report, for 1,000 legs", format!("{seconds:.2} s"), "under 2 s", seconds < 2.0);
     Ok(())

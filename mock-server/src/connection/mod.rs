@@ -65,8 +65,9 @@ async fn open<'a>(mock: &'a Mock, visit: &mut Visit<'a>, socket: TcpStream) -> i
 
     let Some(acceptors) = &mock.tls else {
         mock.timer.sleep_until(connected + distance.trip(1)).await;
-        // Made anew, or its pace would make up for the handshake's time with a burst.
-        return Ok(Sender::new(mock, sender.into_wire()));
+        // Or it would make up for the handshake's time with a burst.
+        sender.restart_pace();
+        return Ok(sender);
     };
     let acceptor = if effect.action() == Some(Action::WrongName) { &acceptors.misnamed } else { &acceptors.right };
     let Either::Left(socket) = sender.into_wire() else { unreachable!("it was made plain") };

@@ -1,9 +1,7 @@
 //! What stands in the way of publishing a result that is consistent.
 
-use indexmap::IndexMap;
-
+use crate::analysis::{doubts, imbalance};
 use crate::artifact::{Artifact, Client, Finding, Host, Origin, Status};
-use crate::plan::balance_note;
 
 pub fn obstacles(artifact: &Artifact) -> Vec<String> {
     let mut found = Vec::new();
@@ -25,26 +23,21 @@ pub fn obstacles(artifact: &Artifact) -> Vec<String> {
         "some legs ended in an error of the harness or the machine",
     );
     note(
-        artifact.comparisons.iter().any(|comparison| comparison.finding == Finding::TooFewRounds),
-        "some comparisons have too few rounds for an interval",
+        artifact.comparisons.iter().any(|comparison| comparison.finding == Finding::TooFewRounds)
+            || artifact.summary.iter().filter_map(|cell| cell.mean_elapsed_s).any(|mean| mean.interval.is_none()),
+        "some figures have too few rounds for an interval",
     );
-    found.extend(
-        artifact.run_arguments().and_then(|arguments| balance_note(artifact.present_clients(), arguments.rounds)),
-    );
+    found.extend(imbalance(artifact));
     found.extend(artifact.clients.iter().flat_map(of_client));
 
     let nodes = artifact.nodes.iter().filter_map(|node| Some((format!("node {}", node.name), node.host.as_ref()?)));
     let own = artifact.nodes.is_empty().then(|| ("the host".to_owned(), &artifact.host));
     found.extend(nodes.chain(own).flat_map(|(name, host)| of_host(&name, host, !artifact.clients.is_empty())));
 
-    let mut doubts: IndexMap<_, Vec<_>> = IndexMap::new();
-    for flag in artifact.legs.iter().filter(|leg| !leg.warmup).flat_map(|leg| leg.doubts()) {
-        doubts.entry(flag.code).or_default().push(&flag.message);
-    }
     found.extend(
-        doubts
+        doubts(artifact)
             .iter()
-            .map(|(code, messages)| format!("{code}, in {} of the legs; the first: {}", messages.len(), messages[0])),
+            .map(|(code, legs)| format!("{code}, in {} of the legs; the first: {}", legs.len(), legs[0].1.message)),
     );
     found
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, Method};
 use serde_json::Value;
-use tokio::time::timeout;
+
 use wildmatch::WildMatch;
 
 use super::verdict::judge;
@@ -142,9 +142,7 @@ async fn call(host: &Arc<Endpoint>, method: Method, path: &str, json: Option<&Va
     let message =
         host.message(&method, &host.below(path), &headers, json.map(Value::to_string).unwrap_or_default().into());
     let (mut connection, mut body) = (Connection::new(host.clone()), Vec::new());
-    let status = timeout(USUAL_TIMEOUT, connection.exchange(&message, Some(&mut body)))
-        .await
-        .unwrap_or(Err(Cause::Timeout.into()));
+    let status = connection.exchange_within(USUAL_TIMEOUT, &message, Some(&mut body)).await;
     let status = status.map_err(|failure| match failure.cause {
         Cause::Tls => anyhow!("{failure}; for a private CA, give --ca-file"),
         _ => anyhow!("{failure}; check the host, the port and the protocol"),

@@ -134,7 +134,7 @@ impl Driver {
     }
 
     pub fn render_json(&self, file: &str, variables: &Value) -> Result<Json> {
-        let text = self.templates.get_template(file)?.render(variables.clone())?;
+        let text = template::fill(&self.templates.get_template(file)?, variables)?;
         serde_json::from_str(&text).map_err(|error| {
             let line: String =
                 text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default().trim().chars().take(160).collect();

@@ -139,8 +139,9 @@ impl Workload {
             Event::Started { workers } => {
                 log.say(Level::Info, &format!("Started {workers} workers in {} jobs", self.jobs.len()))
             }
-            Event::Interval { tally, seconds, .. } => {
-                results.iter().for_each(|results| results.summarise(self, tally, seconds));
+            Event::Interval { tally, span, .. } => {
+                results.iter().for_each(|results| results.summarise(self, tally, &span));
+                let seconds = span.end - span.start;
                 let counts = super::record::counts(tally);
                 log.say(
                     Level::Info,

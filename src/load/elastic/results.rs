@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -86,7 +87,8 @@ impl Results {
         self.details.write(|file| file.write_all(line.as_bytes()));
     }
 
-    pub(super) fn summarise(&self, workload: &Workload, tally: &Tally, period_s: f64) {
+    pub(super) fn summarise(&self, workload: &Workload, tally: &Tally, span: &Range<f64>) {
+        let last = tally.last_successes(&workload.series);
         let mut groups: IndexMap<_, Group> = IndexMap::new();
         for ((series, kind), group) in &tally.groups {
             let sends_documents =
@@ -98,6 +100,8 @@ impl Results {
         groups.sort_keys();
         for ((series, code), Group { latency, sla_breaches, .. }) in groups {
             let series = &workload.series[series];
+            let period_s =
+                last.get(&series.job.as_deref()).map_or(span.end, |last_s| last_s.max(span.end)) - span.start;
             let record = json!({
                 "run": self.run,
                 "timestamp": format!("{:.3}", Timestamp::now()),

@@ -89,7 +89,7 @@ impl HttpLoad {
     pub async fn run(&self, cancel: &CancellationToken, log: &Log) -> Result<Totals> {
         let (labels, jobs): (Vec<_>, _) = match &*self.traffic {
             Traffic::Fixed(messages) => (messages.iter().map(|(label, _)| label.clone()).collect(), messages.len()),
-            Traffic::Script(script) => (script.requests.iter().map(|request| request.name()).collect(), 1),
+            Traffic::Script(script) => (script.labels.iter().cloned().collect(), 1),
         };
         let plan = Plan {
             jobs: vec![Job { workers: self.workers, rate: self.rate.map(|rate| rate * self.workers as f64) }; jobs],
@@ -112,10 +112,10 @@ impl HttpLoad {
                 log.say(Level::Debug, &format!("{workers} workers are set up"));
             }
             Event::Interval { is_last: true, .. } => {}
-            Event::Interval { tally, seconds, .. } => statistics::log(log, "Partial", live, tally, seconds),
+            Event::Interval { tally, span, .. } => statistics::log(log, "Partial", live, tally, span.end - span.start),
         };
         let totals = engine::run(plan, make, cancel, notify).await?;
-        statistics::log(log, "Global", live, &totals.tally, totals.window_s);
+        statistics::log(log, "Global", live, &totals.tally, totals.window_s());
         Ok(totals)
     }
 }

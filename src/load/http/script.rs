@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 use serde::Deserialize;
 
@@ -34,6 +34,9 @@ pub struct Script {
     pub(super) setup: Vec<Request>,
     pub(super) requests: Vec<Request>,
     pub(super) weights: Weights,
+    pub(super) labels: IndexSet<String>,
+    /// For each request, the index of its label.
+    pub(super) series: Vec<usize>,
 }
 
 impl Script {
@@ -47,7 +50,8 @@ impl Script {
         let weights = Weights::new(requests.iter().map(|request| request.weight.unwrap_or(1.0)).collect());
         let weights = weights.with_context(|| format!("{name}: [[requests]]"))?;
         let short_name = Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let script = Self { name: short_name, values, setup, requests, weights };
+        let (labels, series) = label(&requests);
+        let script = Self { name: short_name, values, setup, requests, weights, labels, series };
         script.check().with_context(|| name.to_owned())?;
         Ok(script)
     }
@@ -80,6 +84,17 @@ impl Script {
         }
         Ok(variables)
     }
+}
+
+/// Requests that were given the same label are counted together. Those that merely share a path are not.
+fn label(requests: &[Request]) -> (IndexSet<String>, Vec<usize>) {
+    let mut labels = IndexSet::new();
+    let index = |(request, number): (&Request, usize)| match labels.insert_full(request.name()) {
+        (_, false) if request.label.is_none() => labels.insert_full(format!("{} (request {number})", request.name())).0,
+        (index, _) => index,
+    };
+    let series = requests.iter().zip(1..).map(index).collect();
+    (labels, series)
 }
 
 pub(super) fn changes(request: &Request) -> bool {

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use minijinja::Value;
-use tokio::time::timeout;
 
 use super::script::changes;
 use super::{Script, Traffic};
@@ -26,7 +25,8 @@ pub struct HttpWorker {
     variables: Value,
     /// For each of a script's requests, with whether it must be built anew each time.
     messages: Vec<(Message, bool)>,
-    series: usize,
+    /// An index into the fixed requests, or into the script's.
+    chosen: usize,
     requests_made: u64,
     /// The status of the request in hand, or why it could not be built.
     state: Result<u16, Failure>,
@@ -49,7 +49,7 @@ impl HttpWorker {
             rng: rng(seed, &format!("choices {number}")),
             variables: Value::UNDEFINED,
             messages: Vec::new(),
-            series: job,
+            chosen: job,
             requests_made: 0,
             state: Ok(0),
         }
@@ -63,8 +63,7 @@ impl HttpWorker {
     /// Errors quote neither the request nor the reply, which may hold credentials.
     async fn take_step(&mut self, step: &Request) -> Result<()> {
         let (message, mut body) = (self.render(step, &self.variables)?, Vec::new());
-        let exchange = timeout(self.timeout, self.connection.exchange(&message, Some(&mut body)));
-        let status = exchange.await.unwrap_or(Err(Cause::Timeout.into()))?;
+        let status = self.connection.exchange_within(self.timeout, &message, Some(&mut body)).await?;
         ensure!(status < 400, "the server answered {status}");
         if !step.capture.is_empty() {
             let reply = serde_json::from_slice(&body).ok().context("the reply is not JSON")?;
@@ -101,10 +100,10 @@ impl Worker for HttpWorker {
 
     fn prepare(&mut self) -> Duration {
         if let Traffic::Script(script) = &*self.traffic {
-            (self.series, self.requests_made) = (script.weights.pick(&mut self.rng), self.requests_made + 1);
-            if let (message, true) = &mut self.messages[self.series] {
+            (self.chosen, self.requests_made) = (script.weights.pick(&mut self.rng), self.requests_made + 1);
+            if let (message, true) = &mut self.messages[self.chosen] {
                 let variables = with(&self.variables, "request", self.requests_made);
-                let built = script.requests[self.series].render(&variables, &self.connection.endpoint, message);
+                let built = script.requests[self.chosen].render(&variables, &self.connection.endpoint, message);
                 self.state = built.map(|()| 0).map_err(|error| Failure::because(Cause::Template, error));
             }
         }
@@ -114,17 +113,21 @@ impl Worker for HttpWorker {
     async fn send(&mut self) -> Result<(), Failure> {
         std::mem::replace(&mut self.state, Ok(0))?;
         let message = match &*self.traffic {
-            Traffic::Fixed(messages) => &messages[self.series].1,
-            Traffic::Script(_) => &self.messages[self.series].0,
+            Traffic::Fixed(messages) => &messages[self.chosen].1,
+            Traffic::Script(_) => &self.messages[self.chosen].0,
         };
         self.state = Ok(self.connection.exchange(message, None).await?);
         Ok(())
     }
 
     fn conclude(&mut self, sent: Result<(), Failure>, _: Timing) -> Outcome {
+        let series = match &*self.traffic {
+            Traffic::Fixed(_) => self.chosen,
+            Traffic::Script(script) => script.series[self.chosen],
+        };
         match sent.and(self.state.clone()) {
-            Ok(status) => Outcome::new(self.series, Kind::Status(status), None),
-            Err(Failure { cause, detail }) => Outcome::new(self.series, Kind::Failed(cause), detail),
+            Ok(status) => Outcome::new(series, Kind::Status(status), None),
+            Err(Failure { cause, detail }) => Outcome::new(series, Kind::Failed(cause), detail),
         }
     }
 }

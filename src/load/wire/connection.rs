@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Buf;
 use futures_util::FutureExt;
@@ -49,6 +50,15 @@ impl Connection {
         let (status, reusable) = self.receive(&mut stream, message, body).await?;
         self.stream = Some(stream).filter(|_| reusable && sent.is_ok());
         Ok(status)
+    }
+
+    pub async fn exchange_within(
+        &mut self,
+        limit: Duration,
+        message: &Message,
+        body: Option<&mut Vec<u8>>,
+    ) -> Result<u16, Failure> {
+        tokio::time::timeout(limit, self.exchange(message, body)).await.unwrap_or(Err(Cause::Timeout.into()))
     }
 
     async fn receive(

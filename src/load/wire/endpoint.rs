@@ -94,9 +94,15 @@ impl Endpoint {
         &self.url[Position::BeforePath..Position::AfterQuery]
     }
 
-    /// `path` goes under the URL's own path.
+    /// `path` goes under the URL's own path, and keeps its query.
     pub fn below(&self, path: &str) -> String {
-        format!("{}/{}", self.url.path().trim_end_matches('/'), path.trim_start_matches('/'))
+        let query = self.url.query().map(|query| format!("{}{query}", if path.contains('?') { '&' } else { '?' }));
+        format!(
+            "{}/{}{}",
+            self.url.path().trim_end_matches('/'),
+            path.trim_start_matches('/'),
+            query.unwrap_or_default()
+        )
     }
 
     /// Writes the head that goes with the message's body.

@@ -8,7 +8,7 @@ pub use connection::Connection;
 pub use endpoint::{Endpoint, Message, Trust};
 
 /// Why a request got no whole reply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, serde::Serialize, serde::Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum Cause {
     Refused,

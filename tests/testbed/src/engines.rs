@@ -111,7 +111,10 @@ impl Engines {
     /// The first engine manages it.
     pub fn form_swarm(&self) {
         self.docker(0, &format!("swarm init --advertise-addr {} --dispatcher-heartbeat 2s", ADDRESSES[0]));
-        self.docker(1, &format!("swarm join --token {} {}:2377", self.docker(0, "swarm join-token -q worker"), ADDRESSES[0]));
+        self.docker(
+            1,
+            &format!("swarm join --token {} {}:2377", self.docker(0, "swarm join-token -q worker"), ADDRESSES[0]),
+        );
         eventually("both nodes are ready", || self.docker(0, "node ls").matches("Ready").count() == 2);
     }
 

@@ -35,7 +35,7 @@ impl Nginx {
             "{folders} log_format f $status; access_log access.log f; server {{ listen {address} {listen_options}; {server} }}"
         );
         let config = format!("daemon off; master_process off; pid nginx.pid; events {{}} http {{ {http} }}");
-fs::write(folder.join("nginx.conf"), config).unwrap();
+        fs::write(folder.join("nginx.conf"), config).unwrap();
         let process =
             Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder).spawn().unwrap();
         eventually("nginx listens", || folder.join("nginx.pid").exists());
@@ -61,8 +61,11 @@ pub struct Registry {
 impl Registry {
     pub fn start(folder: &Path, address: String) -> Self {
         let storage = folder.join("registry").display().to_string();
-        fs::write(folder.join("registry.yml"),
-            format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: {storage}}}}}\nhttp: {{addr: '{address}'}}")).unwrap();
+        fs::write(
+            folder.join("registry.yml"),
+            format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: {storage}}}}}\nhttp: {{addr: '{address}'}}"),
+        )
+        .unwrap();
         let mut command = Command::new("docker-registry");
         let server = command
             .arg("serve")
@@ -81,4 +84,3 @@ impl Drop for Registry {
         self.server.kill().and_then(|()| self.server.wait()).unwrap();
     }
 }
-

@@ -19,7 +19,9 @@ pub fn measure(bench: &Bench) -> Result<()> {
         cost(Command::new("dd").args(["if=/dev/zero", &file, "bs=1M", &format!("count={mib}"), "conv=fdatasync"]))
     })?;
     for scenario in ["unpack-zip", "unpack-7z", "unpack-rar", "par2-basic"] {
-        grow(bench, (&format!("Fixture of {scenario}, {{}} MiB"), USUAL_MIB), |mib| until_listening(bench, scenario, mib))?;
+        grow(bench, (&format!("Fixture of {scenario}, {{}} MiB"), USUAL_MIB), |mib| {
+            until_listening(bench, scenario, mib)
+        })?;
     }
     grow(bench, ("mock, with the NZB of {} GiB", 100), |gib| until_listening(bench, "raw", gib << 10))?;
     clear(bench)

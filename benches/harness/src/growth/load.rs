@@ -19,10 +19,16 @@ pub fn measure(bench: &Bench) -> Result<()> {
     grow_call(bench, ("http, {} requests", 50_000), &format!("{http} -r 8 -c {{}}"))?;
     grow_call(bench, ("http, {} workers", 40), &format!("{http} -r {{}} -c 50000"))?;
     let (host, port) = address.split_once(':').unwrap_or_default();
-    grow_call(bench, ("http, the log worker, {} requests", 50_000), &format!("http -h {host} -p {port} -n 0 -r 8 -c {{}}"))?;
+    grow_call(
+        bench,
+        ("http, the log worker, {} requests", 50_000),
+        &format!("http -h {host} -p {port} -n 0 -r 8 -c {{}}"),
+    )?;
 
     let script = |kinds: usize, requests: usize| {
-        let kind = |number| format!("[[requests]]\npath = '/{number}/{{{{ random.integer(1, 9) }}}}'\njson.n = '{{{{ request }}}}'\n");
+        let kind = |number| {
+            format!("[[requests]]\npath = '/{number}/{{{{ random.integer(1, 9) }}}}'\njson.n = '{{{{ request }}}}'\n")
+        };
         bench.write("worker.toml", &(0..kinds).map(kind).collect::<String>())?;
         cost(&mut bench.command(&format!("{http} -r 8 -c {requests} --worker worker.toml")))
     };
@@ -30,7 +36,10 @@ pub fn measure(bench: &Bench) -> Result<()> {
     grow(bench, ("http, a worker file, {} requests", 50_000), |requests| script(10, requests))?;
     grow(bench, ("http, a worker file with a list of {} values", 5000), |values| {
         let list = Vec::from_iter(0..values);
-        bench.write("worker.toml", &format!("values.ids = {list:?}\n[[requests]]\npath = '/{{{{ random.choice(ids) }}}}'"))?;
+        bench.write(
+            "worker.toml",
+            &format!("values.ids = {list:?}\n[[requests]]\npath = '/{{{{ random.choice(ids) }}}}'"),
+        )?;
         cost(&mut bench.command(&format!("{http} -r 8 -c 50000 --worker worker.toml")))
     })?;
 

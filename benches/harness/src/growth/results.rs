@@ -24,7 +24,11 @@ pub fn measure(bench: &Bench) -> Result<()> {
         (10 * USUAL_LEGS, nearly_finished_run(bench, 10 * USUAL_LEGS)?),
     ]);
     grow(bench, ("run --resume, {} legs", USUAL_LEGS), |legs| {
-        tool(&format!("cp {} {1} && sync {1}", unfinished[&legs].display(), bench.path(format!("{legs}.json")).display()));
+        tool(&format!(
+            "cp {} {1} && sync {1}",
+            unfinished[&legs].display(),
+            bench.path(format!("{legs}.json")).display()
+        ));
         cost(&mut bench.command(&format!("run --resume {legs}.json")))
     })?;
     for call in ["report", "report --format markdown", "report --format csv", "replay --dry-run"] {

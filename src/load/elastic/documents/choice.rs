@@ -81,7 +81,7 @@ impl Compiler<'_> {
             }
             ensure!(attempt < ATTEMPTS_PER_VALUE * size, "`of` does not give {size} different values");
             let mut json = Vec::new();
-            scratch.forced_row = attempt;
+            scratch.filling = attempt..size;
             scratch.draw(&draws);
             scratch.write(&steps, &mut json);
             values.insert(json);

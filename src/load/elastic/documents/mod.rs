@@ -171,4 +171,14 @@ mod tests {
             assert!(error.starts_with("f: ") && error.contains(cause), "{error}");
         }
     }
+
+    #[test]
+    fn a_small_pool_is_drawn_from_all_the_rows_and_a_large_one_has_each() {
+        let values = |size: usize| -> HashSet<_> {
+            let fields = json!({"n": {"$pool": size, "of": {"$one_of": Vec::from_iter(0..200)}}});
+            generate(json!({}), fields, 5000).unwrap().iter().map(|document| document["n"].as_u64().unwrap()).collect()
+        };
+        assert!(values(10).len() == 10 && values(10).iter().any(|&row| row >= 100));
+        assert_eq!(values(200).len(), 200);
+    }
 }

@@ -92,13 +92,14 @@ pub struct Scratch {
     /// For each draw: where its value is in `text`, or its row as the start.
     drawn: Vec<Range<usize>>,
     spare: Vec<u8>,
-    /// While a pool is filled: the row that a choice takes if it has that many, so that all get used.
-    pub(super) forced_row: usize,
+    /// While a pool is filled: the attempt, and the pool's size. A choice whose rows all fit into the
+    /// pool takes each in turn first, so that all get used.
+    pub(super) filling: Range<usize>,
 }
 
 impl Scratch {
     pub fn new(rng: Rng) -> Self {
-        Self { rng, text: Vec::new(), drawn: Vec::new(), spare: Vec::new(), forced_row: usize::MAX }
+        Self { rng, text: Vec::new(), drawn: Vec::new(), spare: Vec::new(), filling: 0..0 }
     }
 
     pub(super) fn draw(&mut self, draws: &[Draw<Vec<Step>>]) {
@@ -123,7 +124,7 @@ impl Scratch {
     }
 
     fn pick(&mut self, weights: &Weights) -> usize {
-        if self.forced_row < weights.len() { self.forced_row } else { weights.pick(&mut self.rng) }
+        if self.filling.contains(&(weights.len() - 1)) { self.filling.start } else { weights.pick(&mut self.rng) }
     }
 
     pub(super) fn write(&mut self, steps: &[Step], out: &mut Vec<u8>) {

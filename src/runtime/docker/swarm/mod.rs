@@ -75,10 +75,17 @@ impl<T: DeserializeOwned> Orders<T> {
     }
 }
 
+#[derive(Clone, Copy, clap::ValueEnum, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Role {
+    Load,
+    Legs,
+}
+
 /// What each task gets.
 pub struct Mission {
     /// They run `nntp-bench agent ROLE`.
-    pub role: &'static str,
+    pub role: Role,
     pub tasks: usize,
     pub one_per_node: bool,
     /// Each is a secret, at that path in the task.

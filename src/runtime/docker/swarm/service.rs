@@ -64,7 +64,7 @@ impl Swarm {
         });
         let container = TaskSpecContainerSpec {
             image: Some(self.image.clone()),
-            args: strings(["agent", mission.role]),
+            args: strings(["agent", mission.role.into()]),
             env: Some([format!("{SLOT_VARIABLE}={{{{.Task.Slot}}}}")].into_iter().chain(mission.env.clone()).collect()),
             dir: Some(mission.working_dir.display().to_string()),
             secrets: Some(secrets),
