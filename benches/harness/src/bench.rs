@@ -98,7 +98,8 @@ pub fn cost(command: &mut Command) -> Result<Cost> {
     fs::write("/proc/self/clear_refs", "5")?;
 
     let said = tempfile::NamedTempFile::new()?;
-    let (started, child) = (Instant::now(), command.stdout(Stdio::null()).stderr(said.reopen()?).spawn()?);
+    let (started, child) =
+        (Instant::now(), command.stdout(said.as_file().try_clone()?).stderr(said.as_file().try_clone()?).spawn()?);
     let (mut status, mut usage) = (0, libc::rusage::default());
     // SAFETY: it writes only to the two values that it is given.
     let has_ended = unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) } > 0;

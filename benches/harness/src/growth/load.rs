@@ -11,7 +11,7 @@ use crate::bench::{Bench, cost};
 
 /// It serves as a cluster's greeting, as the reply to a bulk request, and for the log worker's set-up.
 pub const ANY_REPLY: &str = r#"access_log off; keepalive_requests 100000000; client_max_body_size 0;
-    return 200 '{"version": {"number": "9.0.0"}, "errors": false, "items": [], "id": 1, "trackingId": "t"}';"#;
+    return 200 '{"errors":false,"version":{"number":"9.0.0"},"id":1,"trackingId":"t"}';"#;
 
 pub fn measure(bench: &Bench) -> Result<()> {
     let nginx = Nginx::start(&bench.path(""), "", ANY_REPLY);
