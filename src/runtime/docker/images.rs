@@ -76,9 +76,16 @@ impl Docker {
         let of_this_repository =
             |digest: &&String| digest.split('@').next().is_some_and(|name| reference.contains(name));
         let mut digest = digests.iter().find(of_this_repository).or(digests.first()).cloned();
-        // The containerd store, which alone has descriptors, gives a digest also to what no registry holds.
+        // The containerd store gives a digest also to what no registry holds.
+        let is_of_containerd = self
+            .info
+            .driver_status
+            .iter()
+            .flatten()
+            .flatten()
+            .any(|word| word.starts_with("io.containerd.snapshotter"));
         let was_pulled = details.identity.and_then(|identity| identity.pull).is_some_and(|pulls| !pulls.is_empty());
-        if let Some(name) = digest.take_if(|_| details.descriptor.is_some() && !was_pulled)
+        if let Some(name) = digest.take_if(|_| is_of_containerd && !was_pulled)
             && !name.starts_with(OWN_REPOSITORIES)
         {
             match self.ask_registry(&name).await {

@@ -16,7 +16,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
 
     let (run, swarm) =
         ("run --clients reference --scenarios raw --rounds 1", format!("--swarm --registry {}", registry.address));
-    let http = format!("http {} {swarm} --start-in 15s -n 0", nginx.address);
+    let http = format!("http {} {swarm} --start-in 15s --duration 60s -n 0", nginx.address);
     let far_mock = format!("--mock-host {} --mock-address {}", engines.host(1), ADDRESSES[1]);
     // The engines have yet to be given the image.
     let call = |arguments: &str| cost(bench.command(arguments).env("DOCKER_HOST", engines.host(0)));

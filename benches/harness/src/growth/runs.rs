@@ -1,4 +1,4 @@
-//! `run` and `gate`, with the built-in client.
+//! `run` and `gate`, with the built-in client wherever that will do.
 
 use anyhow::Result;
 
@@ -11,7 +11,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
     for (case, flags) in [
         (("run, {} MiB", 512), "--size {}MiB"),
         (("run in Docker, {} MiB", 512), "--size {}MiB --runtime docker"),
-        (("run over TLS, {} MiB", 512), "--size {}MiB --profile tls"),
+        (("run of NZBGet over TLS, {} MiB", 512), "--size {}MiB --profile tls --clients nzbget"),
         (("run under API load, {} MiB", 512), "--size {}MiB --scenarios http"),
         (("run, {} jobs", 4), "--size 32MiB --scenarios queue --jobs {}"),
         (("run, {} connections", 8), "--connections {}"),
