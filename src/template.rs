@@ -124,8 +124,6 @@ impl Template {
 
     pub fn new(environment: &Environment<'static>, source: String) -> Result<Self, String> {
         let mut own = environment.clone();
-        // Rendering drops a last newline.
-        let source = if source.ends_with('\n') { source + "\n" } else { source };
         own.add_template_owned(Self::NAME, source).map_err(|error| describe(&error))?;
         Ok(Self(own.into()))
     }
@@ -172,7 +170,9 @@ impl TryFrom<Json> for Data {
         Ok(match value {
             Json::String(source) if !source.contains('{') => Self::Literal(source.into()),
             Json::String(source) => {
-                let template = Template::new(&TEMPLATES, source.clone())?;
+                // Rendering drops a last newline.
+                let template =
+                    Template::new(&TEMPLATES, source.clone() + if source.ends_with('\n') { "\n" } else { "" })?;
                 let inside = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
                 match inside.filter(|inside| !inside.contains("}}")) {
                     Some(inside) => Self::Typed(inside.trim().to_owned().try_into()?),

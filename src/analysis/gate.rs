@@ -88,8 +88,11 @@ fn worst_fault(artifact: &Artifact) -> Option<(GateVerdict, String)> {
         true => GateVerdict::Regressed,
         false => GateVerdict::Inconclusive,
     };
-    let faults = artifact.legs.iter().filter(|leg| !matches!(leg.status, Status::Passed | Status::Interrupted));
-    let leg = faults.rev().max_by_key(|leg| verdict(leg))?;
+    let faults = artifact
+        .legs
+        .iter()
+        .filter(|leg| leg.client.is_some() && !matches!(leg.status, Status::Passed | Status::Interrupted));
+    let leg = faults.rev().max_by_key(|leg| (verdict(leg), !is_candidate(leg)))?;
     let reason = leg.reason.as_deref().unwrap_or_default();
     Some((verdict(leg), format!("{} in {}: {}: {reason}", leg.client_id(), leg.scenario, leg.status)))
 }

@@ -65,7 +65,14 @@ pub fn doubts(artifact: &Artifact) -> IndexMap<FlagCode, Vec<(&Leg, &Flag)>> {
 /// Unlike nodes share out a case's rounds, so it goes by each case's own.
 pub fn imbalance(artifact: &Artifact) -> Option<String> {
     let mut cells = artifact.summary.iter().filter(|cell| cell.client.is_some());
-    cells.find_map(|cell| crate::plan::balance_note(artifact.present_clients(), cell.attempted as u32))
+    cells.find_map(|cell| {
+        let note = crate::plan::balance_note(artifact.present_clients(), cell.attempted as u32)?;
+        Some(
+            cell.case.nodes.iter().fold(note, |note, nodes| {
+                format!("{} of {} on {nodes}.", note.trim_end_matches('.'), cell.case.scenario)
+            }),
+        )
+    })
 }
 
 /// Brings all that follows from the legs up to date.

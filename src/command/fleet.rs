@@ -64,6 +64,8 @@ pub struct Fleet<'a> {
 pub struct Haul {
     agents: Vec<Agent>,
     totals: Option<Totals>,
+    /// The first that an agent had with its own files.
+    pub trouble: Option<String>,
 }
 
 impl Fleet<'_> {
@@ -78,8 +80,11 @@ impl Fleet<'_> {
         // JSON readers keep only 53 bits of a number.
         let seeds: Vec<_> =
             (0..self.agents).map(|agent| derive_seed(&format!("agent {agent} of {}", self.seed)) >> 32).collect();
-        let mut haul =
-            Haul { agents: seeds.iter().map(|&seed| Agent { seed, ..Agent::default() }).collect(), totals: None };
+        let mut haul = Haul {
+            agents: seeds.iter().map(|&seed| Agent { seed, ..Agent::default() }).collect(),
+            totals: None,
+            trouble: None,
+        };
         let start_at = Timestamp::now() + self.args.start_in;
         let deadline = start_at + self.duration + ALLOWANCE;
         let briefing = Briefing { command_line: std::env::args().collect(), extras: self.extras, seeds, start_at };
@@ -133,7 +138,7 @@ impl Haul {
                 self.agents[slot].lost = Some(why);
             }
             News::Report { slot, report: AgentReport { totals, trouble, sent_at } } => {
-                trouble.iter().for_each(|trouble| say(format!("warning: agent {}: {trouble}", slot + 1)));
+                self.trouble = self.trouble.take().or(trouble.map(|trouble| format!("agent {}: {trouble}", slot + 1)));
                 let agent = &mut self.agents[slot];
                 (agent.scheduled, agent.late_s) = (Some(totals.scheduled()), Some(totals.late_s));
                 agent.clock_offset_s = Some(sent_at.duration_since(Timestamp::now()).as_secs_f64());

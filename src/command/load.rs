@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
@@ -105,8 +105,10 @@ pub fn http_load(args: &HttpArgs) -> Result<(HttpLoad, Vec<String>)> {
     let script = args.worker.as_deref().or(args.url.is_none().then_some(LOG_WORKER)).map(Script::find).transpose()?;
     let files = Vec::from_iter(script.as_ref().map(|script| script.name.clone()));
 
-    let traffic = script
-        .map_or_else(|| Traffic::plain(&endpoint, &Verb::or_usual(args.method.as_ref(), &body), body), Traffic::Script);
+    let traffic = script.map_or_else(
+        || Traffic::plain(&endpoint, &Verb::or_usual(args.method.as_ref(), &body), body),
+        |script| Traffic::Script(script.into()),
+    );
     let half_the_cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
     let load = HttpLoad {
         threads: args.threads.map_or(half_the_cores, usize::from),
@@ -152,7 +154,9 @@ pub async fn elastic(args: ElasticArgs, cancel: &CancellationToken) -> Result<bo
             extras,
             folder,
         };
-        fleet.launch(cancel).await?.settle(record.leg(), target, rules);
+        let haul = fleet.launch(cancel).await?;
+        written = haul.trouble.clone().map_or(written, |trouble| Err(anyhow!(trouble)));
+        haul.settle(record.leg(), target, rules);
     } else {
         let results = Arc::new(Results::open(&args.directory, &run_id, &workload)?);
         let totals = workload

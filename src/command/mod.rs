@@ -52,6 +52,12 @@ impl Ending {
 #[derive(Debug)]
 struct NoVerdict;
 
+impl NoVerdict {
+    fn if_gate(is_a_gate: bool) -> impl Fn(anyhow::Error) -> anyhow::Error {
+        move |error| if is_a_gate { error.context(Self) } else { error }
+    }
+}
+
 impl std::fmt::Display for NoVerdict {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str("the gate did not reach its end")

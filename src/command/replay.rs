@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::results::entry;
 use super::stored::{self, Terms};
-use super::{Ending, print, run};
+use super::{Ending, NoVerdict, print, run};
 use crate::artifact::{Artifact, write_text};
 use crate::cli::ReplayArgs;
 use crate::input::wrong_call;
@@ -36,8 +36,9 @@ pub async fn replay(args: ReplayArgs, cancel: &CancellationToken) -> Result<Endi
         return Ok(Ending::of(args.dry_run));
     };
     let (ending, page) = (run::conclude(&outcome)?, outcome.files[0].with_extension("replay.html"));
+    let as_a_gate = NoVerdict::if_gate(first.gate.is_some());
     let both = [entry(first, file, &page), entry(outcome.artifact, &outcome.files[0], &page)];
-    write_text(&page, &index::html(&both)?)?;
+    index::html(&both).and_then(|text| write_text(&page, &text)).map_err(as_a_gate)?;
     print(format!("{}\n\n{}", page.display(), index::table(&both).text()));
     Ok(ending)
 }

@@ -1,5 +1,7 @@
 //! `run`, and what the commands that are runs with a purpose share with it.
 
+use std::num::NonZeroU64;
+
 use anyhow::{Context, Result};
 use nntp_mock::size;
 use tokio_util::sync::CancellationToken;
@@ -14,12 +16,12 @@ use crate::plan::{self, Subject};
 use crate::report::{markdown, terminal};
 use crate::run::{Outcome, Request};
 
-pub const PUBLISHED_LEG_S: f64 = 20.0;
+const PUBLISHED_LEG_S: f64 = 20.0;
 
 pub async fn run(ResumableArgs { run: args, resume }: ResumableArgs, cancel: &CancellationToken) -> Result<Ending> {
     let outcome = match resume {
         Some(file) => carry_out(stored::resumption(&file, &args).map_err(wrong_call)?, args.dry_run, cancel).await?,
-        None => start(args.clone(), "run", cancel).await?,
+        None => start(args.clone(), "run", None, cancel).await?,
     };
     outcome.as_ref().map_or(Ok(Ending::of(args.dry_run)), conclude)
 }
@@ -38,9 +40,14 @@ pub fn conclude(outcome: &Outcome) -> Result<Ending> {
 }
 
 /// Nothing for a dry run, and for one that was interrupted before it had begun.
-pub async fn start(mut args: RunArgs, command: &'static str, cancel: &CancellationToken) -> Result<Option<Outcome>> {
+pub async fn start(
+    mut args: RunArgs,
+    command: &'static str,
+    first_size: Option<NonZeroU64>,
+    cancel: &CancellationToken,
+) -> Result<Option<Outcome>> {
     if args.publish {
-        sizing::find_size(&mut args, PUBLISHED_LEG_S, None, cancel).await?;
+        sizing::find_size(&mut args, PUBLISHED_LEG_S, first_size, cancel).await?;
     }
     let outcome = carry_out(Request { command, ..request(&args).map_err(wrong_call)? }, args.dry_run, cancel).await?;
     if let Some(outcome) = outcome.as_ref().filter(|_| args.publish) {
@@ -58,9 +65,7 @@ pub async fn carry_out(request: Request, dry_run: bool, cancel: &CancellationTok
         return Ok(None);
     }
     let is_a_gate = request.arguments.margin.is_some();
-    let outcome = crate::run::run(request, cancel)
-        .await
-        .map_err(|error| if is_a_gate { error.context(NoVerdict) } else { error })?;
+    let outcome = crate::run::run(request, cancel).await.map_err(NoVerdict::if_gate(is_a_gate))?;
     if let Some(Outcome { artifact, files, .. }) = &outcome {
         print(format!("\n{}\n", terminal::summary(artifact)));
         files.iter().for_each(|file| print(file.display()));

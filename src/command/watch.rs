@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use tokio_util::sync::CancellationToken;
 
 use super::request::request;
-use super::{Ending, complain, print, results, run, sizing};
+use super::{Ending, complain, print, results, run};
 use crate::artifact::{self, Status, write_text};
 use crate::cli::{RunArgs, WatchArgs};
 use crate::client::Entrant;
@@ -78,18 +78,9 @@ async fn look_up(followed: &[Entrant], sources: &Sources, mut seen: IndexMap<Str
     Latest { releases: seen, has_news, found_all }
 }
 
-async fn measure(mut args: RunArgs, releases: &IndexMap<String, Release>, cancel: &CancellationToken) -> Result<bool> {
-    if args.publish {
-        // The index shows a trend only among runs of one size.
-        let last = stored_runs(&args.results_dir)
-            .unwrap_or_default()
-            .into_iter()
-            .max()
-            .and_then(|file| artifact::read(&file).ok());
-        let last_size = last.and_then(|run| NonZeroU64::new(run.run_arguments()?.size_bytes));
-        sizing::find_size(&mut args, run::PUBLISHED_LEG_S, last_size, cancel).await?;
-    }
-    let Some(outcome) = run::start(args.clone(), "watch", cancel).await? else { return Ok(args.dry_run) };
+async fn measure(args: RunArgs, releases: &IndexMap<String, Release>, cancel: &CancellationToken) -> Result<bool> {
+    let last_size = args.publish.then(|| last_size(&args.results_dir)).flatten();
+    let Some(outcome) = run::start(args.clone(), "watch", last_size, cancel).await? else { return Ok(args.dry_run) };
     // A damaged file among the older ones must not make every look run again.
     if let Err(error) = write_index(&args.results_dir) {
         say(format!("warning: the index stays as it was: {error:#}"));
@@ -102,6 +93,14 @@ async fn measure(mut args: RunArgs, releases: &IndexMap<String, Release>, cancel
     );
     write_text(&args.results_dir.join(SEEN), &serde_json::to_string_pretty(releases)?)?;
     Ok(run::went_well(&outcome))
+}
+
+/// The index shows a trend only among runs of one size.
+fn last_size(folder: &Path) -> Option<NonZeroU64> {
+    let mut files = stored_runs(folder).ok()?;
+    files.sort();
+    let last = files.iter().rev().filter_map(|file| artifact::read(file).ok()).find(|run| run.command == "watch")?;
+    NonZeroU64::new(last.run_arguments()?.size_bytes)
 }
 
 fn stored_runs(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -19,7 +19,7 @@ use super::effort::Effort;
 use super::part::Part;
 use super::queue::Queue;
 use super::record::counts;
-use super::tally::Tally;
+use super::tally::{Kind, Tally};
 use super::worker::{Course, Desk, Pace, Seat, Worker};
 use crate::artifact::{LoadCounts, LoadPoint};
 
@@ -318,6 +318,15 @@ impl<N: FnMut(Event)> Collector<'_, N> {
         let planned_s = match self.plan.jobs.iter().map(|job| job.rate).sum::<Option<f64>>() {
             Some(rate) if self.course.budget.is_spent() => {
                 (total.enqueued + total.dropped + interval.enqueued + interval.dropped) as f64 / rate
+            }
+            // A count that goes flat out has no planned length, and takes until its last answer.
+            None if self.course.budget.is_spent() => {
+                let answers = total
+                    .groups
+                    .iter()
+                    .chain(&interval.groups)
+                    .filter(|((_, kind), _)| !matches!(kind, Kind::Failed(_)));
+                answers.map(|(_, group)| group.last_s).fold(self.course.horizon().min(now), f64::max)
             }
             _ => self.course.horizon().min(now),
         };

@@ -48,7 +48,8 @@ fn curve(latency: &Times) -> Vec<(f64, f64)> {
 impl Totals {
     /// The run as planned, or until its last success. Waiting for a request that hangs at the end is no part of it.
     pub(super) fn window_s(&self) -> f64 {
-        self.tally.last_successes(&self.plan.series).into_values().fold(self.planned_s, f64::max)
+        let last_s = self.tally.last_successes(&self.plan.series).into_values().reduce(f64::max);
+        last_s.map_or(self.seconds, |last_s| last_s.max(self.planned_s))
     }
 
     /// Each job's share is taken over its own window, so that one job's late reply leaves the others' rates alone.
@@ -66,6 +67,10 @@ impl Totals {
         let success_rate = self.rate(|kind, group| if kind.is_success() { group.latency.count() } else { 0 });
         let (accepted, rejected) =
             tally.groups.values().fold((0, 0), |sum, group| (sum.0 + group.documents.0, sum.1 + group.documents.1));
+
+        let answers = tally.measured().filter(|(_, kind, _)| !matches!(kind, Kind::Failed(_)));
+        let local = counts.answered - answers.map(|(.., group)| group.latency.count()).sum::<u64>();
+        let judged = LoadCounts { answered: counts.answered - local, succeeded: counts.succeeded - local, ..counts };
 
         let mut groups: Vec<_> = tally.groups.iter().collect();
         groups.sort_by_key(|((series, kind), _)| (*series, !kind.is_success(), kind.to_string()));
@@ -102,7 +107,7 @@ impl Totals {
             agents: Vec::new(),
             outcomes: outcomes.collect(),
             timeline: self.timeline.clone(),
-            thresholds: thresholds.iter().map(|rule| rule.judge(&headline.latency, &counts, success_rate)).collect(),
+            thresholds: thresholds.iter().map(|rule| rule.judge(&headline.latency, &judged, success_rate)).collect(),
         }
     }
 

@@ -239,9 +239,10 @@ fn operations_that_send_nothing_do_not_vouch_for_a_cluster() {
         json!([{"job_id": "j", "driver": "example", "rate_limit": 10, "cycle_operations": true, "operations": operations}]),
     );
     bench
-        .call(&format!("elastic -f job.json -d 1s -D results -h {}", stub.address))
+        .call(&format!("elastic -f job.json -d 1s -D results -h {} --fail-if errors>99%", stub.address))
         .exits(1)
-        .says("no request succeeded");
+        .says("no request succeeded")
+        .says("errors>99% holds");
     assert!(bench.load().counts.succeeded > 0 && bench.load().latency.is_none());
 }
 

@@ -178,6 +178,17 @@ fn one_straggler_does_not_thin_out_the_rate_of_a_count() {
 }
 
 #[test]
+fn slow_errors_count_towards_the_time_of_a_count() {
+    let (bench, is_first) = (Bench::native(), AtomicBool::new(true));
+    let stub = Stub::start(move |_| {
+        let (status, seconds) = if is_first.swap(false, Ordering::Relaxed) { (200, 0) } else { (504, 1) };
+        sleep(Duration::from_secs(seconds));
+        Answer::Json(status, String::new())
+    });
+    bench.call(&format!("http {} -n 0 -r 5 -c 5 --fail-if rate<1", stub.address)).exits(1).says("rate<1 holds");
+}
+
+#[test]
 fn a_worker_file_keeps_the_urls_query_and_tells_its_requests_apart() {
     let (bench, stub) = (Bench::native(), always(200));
     let requests =

@@ -25,7 +25,7 @@ const DRAIN: Duration = Duration::from_secs(2);
 pub enum Traffic {
     /// Each request has a job of its own.
     Fixed(Vec<(String, Message)>),
-    Script(Script),
+    Script(Box<Script>),
 }
 
 pub struct HttpLoad {

@@ -46,9 +46,10 @@ impl Docker {
     }
 
     pub(super) async fn chosen_image(&self, reference: &str) -> Result<Supply> {
-        if self.find_image(reference).await?.is_none()
-            && let Err(RegistryError(message)) = self.pull(reference).await
-        {
+        if let Some(found) = self.find_image(reference).await? {
+            return Ok(supply(Origin::ChosenImage, found));
+        }
+        if let Err(RegistryError(message)) = self.pull(reference).await {
             bail!(
                 "{reference} is not on the engine and cannot be pulled ({message}); check the name, or docker pull it first"
             );

@@ -6,7 +6,9 @@ use testbed::servers::{Nginx, Registry, free_address_on};
 
 use super::grow;
 use super::load::ANY_REPLY;
-use crate::bench::{Bench, cost};
+use crate::bench::{Bench, Cost, cost};
+
+const START_IN_S: f64 = 15.0;
 
 pub fn measure(bench: &Bench) -> Result<()> {
     let engines = Engines::start();
@@ -16,7 +18,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
 
     let (run, swarm) =
         ("run --clients reference --scenarios raw --rounds 1", format!("--swarm --registry {}", registry.address));
-    let http = format!("http {} {swarm} --start-in 15s --duration 60s -n 0", nginx.address);
+    let http = format!("http {} {swarm} --start-in {START_IN_S}s --duration 60s -n 0", nginx.address);
     let far_mock = format!("--mock-host {} --mock-address {}", engines.host(1), ADDRESSES[1]);
     // The engines have yet to be given the image.
     let call = |arguments: &str| cost(bench.command(arguments).env("DOCKER_HOST", engines.host(0)));
@@ -26,10 +28,17 @@ pub fn measure(bench: &Bench) -> Result<()> {
         (("run on another engine, {} MiB", 256), format!("{run} --size {{}}MiB --api-transport host")),
         (("run --mock-host, {} MiB", 256), format!("{run} --size {{}}MiB {far_mock}")),
         (("run --swarm, {} rounds", 4), format!("{run} --size 8MiB --rounds {{}} {swarm}")),
-        (("http --swarm, {} agents", 2), format!("{http} -c 50000 --agents {{}}")),
-        (("http --swarm, {} requests", 50_000), format!("{http} -c {{}} --agents 2")),
     ] {
         grow(bench, case, |size| call(&arguments.replace("{}", &size.to_string())))?;
+    }
+    for (case, flags) in [
+        (("http --swarm, {} agents", 2), "-c 50000 --agents {}"),
+        (("http --swarm, {} requests", 50_000), "-c {} --agents 2"),
+    ] {
+        grow(bench, case, |size| {
+            let whole = call(&format!("{http} {}", flags.replace("{}", &size.to_string())))?;
+            Ok(Cost { seconds: whole.seconds - START_IN_S, ..whole })
+        })?;
     }
     Ok(())
 }

@@ -81,7 +81,9 @@ impl Compiler<'_> {
             }
             ensure!(attempt < ATTEMPTS_PER_VALUE * size, "`of` does not give {size} different values");
             let mut json = Vec::new();
-            scratch.filling = attempt..size;
+            // Where the weights are too uneven to give enough values, every choice goes through its rows after all.
+            scratch.filling =
+                attempt.checked_sub(ATTEMPTS_PER_VALUE / 2 * size).map_or(attempt..size, |row| row..usize::MAX);
             scratch.draw(&draws);
             scratch.write(&steps, &mut json);
             values.insert(json);

@@ -180,5 +180,7 @@ mod tests {
         };
         assert!(values(10).len() == 10 && values(10).iter().any(|&row| row >= 100));
         assert_eq!(values(200).len(), 200);
+        generate(json!({}), json!({"n": {"$pool": 3, "of": {"$weighted": {"a": 1e6, "b": 1, "c": 1, "d": 1}}}}), 1)
+            .unwrap();
     }
 }
