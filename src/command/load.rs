@@ -104,7 +104,6 @@ pub fn http_load(args: &HttpArgs) -> Result<(HttpLoad, Vec<String>)> {
 
     let script = args.worker.as_deref().or(args.url.is_none().then_some(LOG_WORKER)).map(Script::find).transpose()?;
     let files = Vec::from_iter(script.as_ref().map(|script| script.name.clone()));
-
     let traffic = script.map_or_else(
         || Traffic::plain(&endpoint, &Verb::or_usual(args.method.as_ref(), &body), body),
         |script| Traffic::Script(script.into()),

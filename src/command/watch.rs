@@ -71,7 +71,6 @@ async fn look_up(followed: &[Entrant], sources: &Sources, mut seen: IndexMap<Str
         let Some(latest) = latest.ok().or_else(|| seen.get(&id).cloned()) else { continue };
         let is_new = seen.get(&id).is_none_or(|known| known.tag != latest.tag);
         print(format!("{id}: {}{}", latest.tag, if is_new { ", which is new" } else { "" }));
-
         seen.insert(id, latest);
         has_news |= is_new;
     }

@@ -10,7 +10,6 @@ use super::rig::Rig;
 use super::{Entry, Stage, flags};
 use crate::artifact::{Conditions, Coping, Cost, JobRecord, Leg, Restart, Server};
 use crate::fixture::Fixture;
-
 use crate::progress::printable;
 
 /// A leg whose flush added less than this share to its time had been waiting for the disk itself.

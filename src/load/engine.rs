@@ -19,7 +19,7 @@ use super::effort::Effort;
 use super::part::Part;
 use super::queue::Queue;
 use super::record::counts;
-use super::tally::{Kind, Tally};
+use super::tally::Tally;
 use super::worker::{Course, Desk, Pace, Seat, Worker};
 use crate::artifact::{LoadCounts, LoadPoint};
 
@@ -321,11 +321,7 @@ impl<N: FnMut(Event)> Collector<'_, N> {
             }
             // A count that goes flat out has no planned length, and takes until its last answer.
             None if self.course.budget.is_spent() => {
-                let answers = total
-                    .groups
-                    .iter()
-                    .chain(&interval.groups)
-                    .filter(|((_, kind), _)| !matches!(kind, Kind::Failed(_)));
+                let answers = total.groups.iter().chain(&interval.groups).filter(|((_, kind), _)| kind.is_answered());
                 answers.map(|(_, group)| group.last_s).fold(self.course.horizon().min(now), f64::max)
             }
             _ => self.course.horizon().min(now),

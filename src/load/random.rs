@@ -7,7 +7,6 @@ use minijinja::value::{Object, ValueKind, from_args};
 use minijinja::{Error, ErrorKind, State, Value};
 use nntp_mock::derive_seed;
 use rand::distr::{Alphanumeric, SampleString};
-
 use rand::{RngExt, SeedableRng};
 use rand_distr::weighted::WeightedAliasIndex;
 use rand_xoshiro::Xoshiro256PlusPlus;

@@ -27,7 +27,7 @@ pub(super) fn counts(tally: &Tally) -> LoadCounts {
     let in_flight = tally.count(|kind| kind == Kind::Failed(Cause::Unfinished));
     LoadCounts {
         scheduled: tally.enqueued + tally.dropped,
-        answered: tally.count(|kind| !matches!(kind, Kind::Failed(_))),
+        answered: tally.count(Kind::is_answered),
         succeeded: tally.count(Kind::is_success),
         failed: tally.count(|kind| matches!(kind, Kind::Failed(_))) - in_flight,
         dropped: tally.dropped,
@@ -68,7 +68,7 @@ impl Totals {
         let (accepted, rejected) =
             tally.groups.values().fold((0, 0), |sum, group| (sum.0 + group.documents.0, sum.1 + group.documents.1));
 
-        let answers = tally.measured().filter(|(_, kind, _)| !matches!(kind, Kind::Failed(_)));
+        let answers = tally.measured().filter(|(_, kind, _)| kind.is_answered());
         let local = counts.answered - answers.map(|(.., group)| group.latency.count()).sum::<u64>();
         let judged = LoadCounts { answered: counts.answered - local, succeeded: counts.succeeded - local, ..counts };
 

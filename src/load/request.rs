@@ -39,7 +39,6 @@ static PATHS: LazyLock<Environment> = LazyLock::new(|| {
 pub struct Request {
     pub label: Option<String>,
     pub weight: Option<f64>,
-
     method: Option<Verb>,
     path: PathTemplate,
     #[serde(default)]

@@ -37,6 +37,10 @@ impl Kind {
         matches!(self, Self::Status(..400) | Self::Local)
     }
 
+    pub fn is_answered(self) -> bool {
+        !matches!(self, Self::Failed(_))
+    }
+
     /// A quick error is no fast response, and a request that was given up on was at least that slow.
     pub fn counts_for_latency(self) -> bool {
         self.is_success() || matches!(self, Self::Failed(Cause::Timeout | Cause::Unfinished))
@@ -163,7 +167,6 @@ pub struct Tally {
     pub dropped: u64,
     /// How long those had waited that were still in a queue at the end.
     pub never_sent: Times,
-
     /// How late a worker that had been idle sent its request: the generator's own error.
     pub send_delay: Times,
     /// Requests that had to wait for their worker's last one.
@@ -188,7 +191,6 @@ impl Tally {
         self.enqueued += other.enqueued;
         self.dropped += other.dropped;
         self.never_sent.add(&other.never_sent);
-
         self.send_delay.add(&other.send_delay);
         self.queued_behind += other.queued_behind;
     }

@@ -113,10 +113,10 @@ impl<W: Worker> Seat<W> {
             self.finish(Err(Cause::Unfinished.into()), departure, &course);
         }
         if let Some(Pace { queue, .. }) = self.pace {
-            let (books, now) = (&mut *self.desk.open(), course.now());
+            let books = &mut *self.desk.open();
             books.admit(queue, &course);
-            std::iter::from_fn(|| books.queues[queue].pop())
-                .for_each(|due| books.tally.never_sent.record((now - due).max(0.0)));
+            let now = course.now();
+            std::iter::from_fn(|| books.queues[queue].pop()).for_each(|due| books.tally.never_sent.record(now - due));
         }
     }
 

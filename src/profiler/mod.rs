@@ -252,6 +252,9 @@ mod tests {
         };
         assert_eq!(written("ext4", false), [Some(0); 2]);
         assert_eq!([written("zfs", false), written("ext4", true)], [[None; 2]; 2]);
+
+        let of_v1 = Target::Cgroup(Cgroup::V1 { cpu: folder.path().into(), memory: folder.path().into() });
+        assert_eq!(Subject { before_restart: Some(of_v1.read()), target: of_v1 }.sees_writes(Some("ext4")), Ok(()));
     }
 
     #[test]

@@ -37,7 +37,7 @@ pub fn setting(artifact: &Artifact) -> Vec<String> {
         let limit =
             arguments.memory_limit_bytes.map(|limit| format!(", memory limited to {}", bytes(Some(limit as f64))));
         let (size, plural) = (bytes(Some(arguments.size_bytes as f64)), if arguments.rounds == 1 { "" } else { "s" });
-        format!("size {size},  {} round{plural}{warmup}{}", arguments.rounds, limit.unwrap_or_default())
+        format!("size {size}, {} round{plural}{warmup}{}", arguments.rounds, limit.unwrap_or_default())
     });
     [artifact.started_at.strftime("%F %R UTC").to_string(), place].into_iter().chain(work).collect()
 }

@@ -7,7 +7,6 @@ mod bench;
 mod compose;
 mod docker;
 mod elastic;
-
 mod fixtures;
 mod flags;
 mod gate;
@@ -26,7 +25,6 @@ mod replay;
 mod report;
 mod scenarios;
 mod search;
-
 mod survive;
 mod swarm;
 mod watch;
