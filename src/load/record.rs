@@ -31,7 +31,7 @@ pub(super) fn counts(tally: &Tally) -> LoadCounts {
         succeeded: tally.count(Kind::is_success),
         failed: tally.count(|kind| matches!(kind, Kind::Failed(_))) - in_flight,
         dropped: tally.dropped,
-        unfinished: in_flight + tally.never_sent.count(),
+        unfinished: in_flight + tally.never_sent.count() + tally.never_run.count(),
     }
 }
 
@@ -46,31 +46,27 @@ fn curve(latency: &Times) -> Vec<(f64, f64)> {
 }
 
 impl Totals {
-    /// The run as planned, or until its last success. Waiting for a request that hangs at the end is no part of it.
+    /// With no success, there is only the time that it took.
     pub(super) fn window_s(&self) -> f64 {
-        let last_s = self.tally.last_successes(&self.plan.series).into_values().reduce(f64::max);
-        last_s.map_or(self.seconds, |last_s| last_s.max(self.planned_s))
-    }
-
-    /// Each job's share is taken over its own window, so that one job's late reply leaves the others' rates alone.
-    fn rate(&self, count: impl Fn(Kind, &Group) -> u64) -> f64 {
-        let last = self.tally.last_successes(&self.plan.series);
-        let share = |(series, kind, group): (usize, Kind, &Group)| {
-            Some(count(kind, group) as f64 / last.get(&self.plan.series[series].job.as_deref())?.max(self.planned_s))
-        };
-        self.tally.measured().filter_map(share).fold(0.0, |sum, share| sum + share)
+        match self.tally.count(Kind::is_success) {
+            0 => self.seconds,
+            _ => self.tally.longest_window_s(&self.plan.series, &(0.0..self.planned_s)),
+        }
     }
 
     pub fn record(&self, target: String, thresholds: &[Threshold]) -> Load {
-        let Self { plan, tally, seconds, .. } = self;
-        let (headline, counts) = (tally.headline(), counts(tally));
-        let success_rate = self.rate(|kind, group| if kind.is_success() { group.latency.count() } else { 0 });
+        let Self { plan, tally, seconds, planned_s, .. } = self;
+        let (measured, windows_s) = (tally.measured(), tally.windows_s(&plan.series, &(0.0..*planned_s)));
+        let rate = |count: fn(Kind, &Group) -> u64| {
+            let counts = measured.groups.iter().map(|(&(series, kind), group)| (count(kind, group), series));
+            counts
+                .filter(|(count, _)| *count > 0)
+                .fold(0.0, |sum, (count, series)| sum + count as f64 / windows_s[series])
+        };
+        let success_rate = rate(|kind, group| if kind.is_success() { group.latency.count() } else { 0 });
+        let (headline, judged) = (measured.headline(), counts(&measured));
         let (accepted, rejected) =
             tally.groups.values().fold((0, 0), |sum, group| (sum.0 + group.documents.0, sum.1 + group.documents.1));
-
-        let answers = tally.measured().filter(|(_, kind, _)| kind.is_answered());
-        let local = counts.answered - answers.map(|(.., group)| group.latency.count()).sum::<u64>();
-        let judged = LoadCounts { answered: counts.answered - local, succeeded: counts.succeeded - local, ..counts };
 
         let mut groups: Vec<_> = tally.groups.iter().collect();
         groups.sort_by_key(|((series, kind), _)| (*series, !kind.is_success(), kind.to_string()));
@@ -92,7 +88,7 @@ impl Totals {
             duration_s: *seconds,
             requested_rate: plan.jobs.iter().map(|job| job.rate).sum(),
             success_rate,
-            counts,
+            counts: counts(tally),
             latency: spread(&headline.latency),
             service_time: spread(&headline.service),
             latency_histogram: super::part::histogram::encode(&headline.latency.histogram),
@@ -102,7 +98,7 @@ impl Totals {
             documents: (accepted + rejected > 0).then(|| Documents {
                 accepted,
                 rejected,
-                accepted_rate: self.rate(|_, group| group.documents.0),
+                accepted_rate: rate(|_, group| group.documents.0),
             }),
             agents: Vec::new(),
             outcomes: outcomes.collect(),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::ops::Range;
 
 use hdrhistogram::Histogram;
 use indexmap::IndexMap;
@@ -167,6 +168,8 @@ pub struct Tally {
     pub dropped: u64,
     /// How long those had waited that were still in a queue at the end.
     pub never_sent: Times,
+    /// The same, for workers that send nothing.
+    pub never_run: Times,
     /// How late a worker that had been idle sent its request: the generator's own error.
     pub send_delay: Times,
     /// Requests that had to wait for their worker's last one.
@@ -191,6 +194,7 @@ impl Tally {
         self.enqueued += other.enqueued;
         self.dropped += other.dropped;
         self.never_sent.add(&other.never_sent);
+        self.never_run.add(&other.never_run);
         self.send_delay.add(&other.send_delay);
         self.queued_behind += other.queued_behind;
     }
@@ -200,29 +204,38 @@ impl Tally {
     }
 
     /// Operations that send nothing say nothing of the server, so they count only where there are no others.
-    pub fn measured(&self) -> impl Iterator<Item = (usize, Kind, &Group)> {
-        let is_all_local =
-            self.groups.keys().all(|(_, kind)| matches!(kind, Kind::Local | Kind::Failed(Cause::Output)));
-        let groups = self.groups.iter().map(|(&(series, kind), group)| (series, kind, group));
-        groups.filter(move |(_, kind, _)| is_all_local || *kind != Kind::Local)
+    pub fn measured(&self) -> Self {
+        let mut measured = self.clone();
+        let local_waits = std::mem::take(&mut measured.never_run);
+        match self.groups.keys().all(|(_, kind)| matches!(kind, Kind::Local | Kind::Failed(Cause::Output))) {
+            true => measured.never_sent.add(&local_waits),
+            false => measured.groups.retain(|(_, kind), _| *kind != Kind::Local),
+        }
+        measured
     }
 
-    /// For each job, when it last got something done.
-    pub fn last_successes<'a>(&self, series: &'a [Series]) -> HashMap<Option<&'a str>, f64> {
-        let mut last = HashMap::new();
-        for ((index, _), group) in
-            self.groups.iter().filter(|((_, kind), group)| kind.is_success() || group.documents.0 > 0)
-        {
-            let of_job: &mut f64 = last.entry(series[*index].job.as_deref()).or_default();
-            *of_job = of_job.max(group.last_s);
+    /// For each series, the seconds that its rate is taken over: the span, or until its job's last success.
+    /// So one job's late reply leaves the others' rates alone, and a request that hangs at the end thins none.
+    pub fn windows_s(&self, series: &[Series], span: &Range<f64>) -> Vec<f64> {
+        let mut ends: HashMap<_, _> = series.iter().map(|series| (&series.job, span.end)).collect();
+        for ((index, kind), group) in &self.groups {
+            if kind.is_success() || group.documents.0 > 0 {
+                ends.entry(&series[*index].job).and_modify(|end| *end = end.max(group.last_s));
+            }
         }
-        last
+        series.iter().map(|series| ends[&series.job] - span.start).collect()
+    }
+
+    pub fn longest_window_s(&self, series: &[Series], span: &Range<f64>) -> f64 {
+        self.windows_s(series, span).into_iter().fold(0.0, f64::max)
     }
 
     pub fn headline(&self) -> Group {
-        let mut headline = Group::default();
-        self.measured().filter(|(_, kind, _)| kind.counts_for_latency()).for_each(|(.., group)| headline.add(group));
-        headline.latency.add(&self.never_sent);
+        let mut headline = Group { latency: self.never_sent.clone(), ..Group::default() };
+        self.groups
+            .iter()
+            .filter(|((_, kind), _)| kind.counts_for_latency())
+            .for_each(|(_, group)| headline.add(group));
         headline
     }
 }

@@ -25,6 +25,11 @@ pub trait Worker: 'static {
     /// Not timed.
     async fn set_up(&mut self) -> Result<()>;
 
+    /// Its waits are then none of the server's doing.
+    fn sends_nothing(&self) -> bool {
+        false
+    }
+
     /// Chooses and builds the next request, which is not timed either. Returns its time limit.
     fn prepare(&mut self) -> Duration;
 
@@ -116,7 +121,9 @@ impl<W: Worker> Seat<W> {
             let books = &mut *self.desk.open();
             books.admit(queue, &course);
             let now = course.now();
-            std::iter::from_fn(|| books.queues[queue].pop()).for_each(|due| books.tally.never_sent.record(now - due));
+            let Books { tally, queues } = books;
+            let waits = if self.worker.sends_nothing() { &mut tally.never_run } else { &mut tally.never_sent };
+            std::iter::from_fn(|| queues[queue].pop()).for_each(|due| waits.record(now - due));
         }
     }
 
@@ -186,7 +193,7 @@ impl<W: Worker> Seat<W> {
                 if let Some(due) = books.queues[*queue].pop() {
                     match has_waited {
                         true => books.tally.send_delay.record(now - due),
-                        false => books.tally.queued_behind += u64::from(due > 0.001),
+                        false => books.tally.queued_behind += u64::from(due > 0.001 && !self.worker.sends_nothing()),
                     }
                     return Some((due, now));
                 }

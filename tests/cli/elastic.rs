@@ -244,6 +244,16 @@ fn operations_that_send_nothing_do_not_vouch_for_a_cluster() {
         .says("no request succeeded")
         .says("errors>99% holds");
     assert!(bench.load().counts.succeeded > 0 && bench.load().latency.is_none());
+
+    // Nor do the waits of a job that cannot make its documents fast enough.
+    let behind =
+        json!({"job_id": "behind", "driver": "makelogs", "rate_limit": 100_000, "operations": [{"name": "generate"}]});
+    write_jobs(
+        &bench,
+        json!([behind, {"job_id": "j", "driver": "example", "rate_limit": 2, "operations": [{"name": "count"}]}]),
+    );
+    bench.call(&format!("elastic -f job.json -d 1s -a 2 -D results -h {}", stub.address)).exits(1);
+    assert!(bench.load().counts.unfinished > 0 && bench.load().latency.is_none());
 }
 
 #[test]

@@ -141,7 +141,7 @@ impl Workload {
             }
             Event::Interval { tally, span, .. } => {
                 results.iter().for_each(|results| results.summarise(self, tally, &span));
-                let seconds = tally.last_successes(&self.series).into_values().fold(span.end, f64::max) - span.start;
+                let seconds = tally.longest_window_s(&self.series, &span);
                 let counts = super::record::counts(tally);
                 log.say(
                     Level::Info,

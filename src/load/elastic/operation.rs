@@ -140,6 +140,10 @@ impl Operation {
         self.batch.as_ref().is_some_and(|batch| batch.outputs.is_none())
     }
 
+    pub fn is_local(&self) -> bool {
+        !self.sends_documents() && self.spec().requests.is_empty()
+    }
+
     /// Reads its data files, and builds its first request once, to find mistakes now.
     fn load(&mut self, seed: u64, warnings: &mut Vec<String>) -> Result<()> {
         let (driver, random) = (self.driver.clone(), template_object(rng(seed, "state")));

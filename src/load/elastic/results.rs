@@ -1,5 +1,6 @@
 //! Rankin's two result files: a line for each operation, and summaries for each interval.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
@@ -88,20 +89,18 @@ impl Results {
     }
 
     pub(super) fn summarise(&self, workload: &Workload, tally: &Tally, span: &Range<f64>) {
-        let last = tally.last_successes(&workload.series);
+        let periods_s = tally.windows_s(&workload.series, span);
+        let bulks: HashSet<_> =
+            workload.operations().filter(|operation| operation.sends_documents()).map(|bulk| bulk.series).collect();
         let mut groups: IndexMap<_, Group> = IndexMap::new();
         for ((series, kind), group) in &tally.groups {
-            let sends_documents =
-                workload.operations().any(|operation| operation.series == *series && operation.sends_documents());
-            result_code(*kind, sends_documents)
+            result_code(*kind, bulks.contains(series))
                 .into_iter()
                 .for_each(|code| groups.entry((*series, code)).or_default().add(group));
         }
         groups.sort_keys();
         for ((series, code), Group { latency, sla_breaches, .. }) in groups {
-            let series = &workload.series[series];
-            let period_s =
-                last.get(&series.job.as_deref()).map_or(span.end, |last_s| last_s.max(span.end)) - span.start;
+            let (series, period_s) = (&workload.series[series], periods_s[series]);
             let record = json!({
                 "run": self.run,
                 "timestamp": format!("{:.3}", Timestamp::now()),

@@ -156,6 +156,10 @@ impl Worker for ElasticWorker {
         Ok(())
     }
 
+    fn sends_nothing(&self) -> bool {
+        self.workload.jobs[self.job].operations.iter().all(Operation::is_local)
+    }
+
     fn prepare(&mut self) -> Duration {
         let workload = self.workload.clone();
         let job = &workload.jobs[self.job];
@@ -199,10 +203,9 @@ impl Worker for ElasticWorker {
     fn conclude(&mut self, sent: Result<(), Failure>, timing: Timing) -> Outcome {
         let workload = self.workload.clone();
         let operation = &workload.jobs[self.job].operations[self.operation];
-        let is_local = !operation.sends_documents() && operation.spec().requests.is_empty();
         let (problem, rejected) = self.verdict(operation, sent);
         let (kind, detail) = problem
-            .map_or((if is_local { Kind::Local } else { Kind::Status(self.status) }, None), |problem| {
+            .map_or((if operation.is_local() { Kind::Local } else { Kind::Status(self.status) }, None), |problem| {
                 (problem.kind, problem.reason)
             });
 

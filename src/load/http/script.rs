@@ -1,16 +1,18 @@
 //! A worker file: values and set-up steps for each worker, and then weighted requests.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
+use minijinja::value::Serde;
 use serde::Deserialize;
 
 use crate::input::{self, FormatVersion};
 use crate::load::random::{self, Weights};
 use crate::load::request::Request;
-use crate::template::{Data, Logic, check_variables, with};
+use crate::template::{Data, Logic, check_variables, with, with_value};
 
 const BUNDLED: [(&str, &str); 1] = [("log", include_str!("../../../templates/workers/log.toml"))];
 /// A request that uses none of these is built once.
@@ -31,6 +33,8 @@ struct File {
 pub struct Script {
     pub name: String,
     values: IndexMap<String, Data>,
+    /// Those that use no variable, which all workers share.
+    constants: HashMap<String, Value>,
     pub(super) setup: Vec<Request>,
     pub(super) requests: Vec<Request>,
     pub(super) weights: Weights,
@@ -51,7 +55,12 @@ impl Script {
         let weights = weights.with_context(|| format!("{name}: [[requests]]"))?;
         let short_name = Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let (labels, series) = label(&requests);
-        let script = Self { name: short_name, values, setup, requests, weights, labels, series };
+        let constants = values.iter().filter(|(_, value)| value.variables().is_empty());
+        // One that fails is reported by the check.
+        let constants = constants
+            .filter_map(|(name, value)| Some((name.clone(), Value::from(Serde(value.value(&Value::UNDEFINED).ok()?)))))
+            .collect();
+        let script = Self { name: short_name, values, constants, setup, requests, weights, labels, series };
         script.check().with_context(|| name.to_owned())?;
         Ok(script)
     }
@@ -80,7 +89,10 @@ impl Script {
         let random = random::template_object(random::rng(seed, &format!("templates {worker}")));
         let mut variables = minijinja::context! { worker => worker + 1, random };
         for (name, value) in &self.values {
-            variables = with(&variables, name, value.value(&variables).with_context(|| format!("values.{name}"))?);
+            variables = match self.constants.get(name) {
+                Some(constant) => with_value(&variables, name, constant.clone()),
+                None => with(&variables, name, value.value(&variables).with_context(|| format!("values.{name}"))?),
+            };
         }
         Ok(variables)
     }
