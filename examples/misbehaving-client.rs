@@ -3,6 +3,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::hint::black_box;
+use std::io::Write;
 use std::net::TcpStream;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
@@ -94,6 +95,13 @@ fn misbehave(fault: &str, job: &mut Job) -> Result<()> {
             job.download()?;
             let (from, to) = (job.incomplete_folder(), job.complete_folder());
             spawn(move || later(|| fs::rename(from, to)));
+            Ok(())
+        }
+        // It is in one long system call when it is to be frozen.
+        "flusher" => {
+            job.run()?;
+            let mut scratch = File::create(job.complete_folder().join("scratch"))?;
+            spawn(move || scratch.write(&vec![0; 2 << 30]).and_then(|_| scratch.sync_all()));
             Ok(())
         }
         // The file has its full size when success is reported, and its last bytes come later.

@@ -119,6 +119,7 @@ fn in_containers_too() {
     assert_rejected(&bench, "hang", "--timeout 2s", Status::Timeout, "not done after 2s");
     assert_rejected(&bench, "crash", "", Status::Failed, "exited with code 7");
     assert_rejected(&bench, "no-boot", "", Status::Failed, "cannot open the database");
+    run(&bench, "flusher", "", 0);
     // So quick an exit often comes before the engine has told the container's address.
     bench.call(&format!("{SMALL} --clients reference --binary reference=/bin/false --rounds 4")).exits(1);
     assert_eq!(bench.statuses(), [Status::Failed; 4]);

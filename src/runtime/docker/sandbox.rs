@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -28,6 +29,7 @@ const BACKUP_PORT: u16 = 1120;
 const CLIENT_IDS: (u32, u32) = (1000, 1000);
 /// Processes and threads. A leg has at most 1,000 connections to each of two servers.
 const MOST_TASKS: i64 = 8192;
+const LONGEST_SYNC: Duration = Duration::from_secs(600);
 
 /// An image with its own entrypoint starts as it likes, and is told the ids to drop to.
 pub fn client_user(supply: &Supply, places: &Places) -> Option<String> {
@@ -236,7 +238,16 @@ impl Sandbox for Containers<'_> {
     }
 
     async fn freeze(&self) -> Result<()> {
-        Ok(self.docker.api.pause_container(&self.client).await?)
+        let started = Instant::now();
+        loop {
+            match self.docker.api.pause_container(&self.client).await {
+                // runc soon gives up on a thread that waits for the disk, as one that syncs a large file does.
+                Err(error) if error.to_string().contains("to freeze") && started.elapsed() < LONGEST_SYNC => {
+                    tokio::time::sleep(Duration::from_millis(10)).await
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
     }
 
     async fn output(&self, lines: usize) -> Result<Vec<u8>> {

@@ -2,6 +2,7 @@
 //! by a copy, which lasts as long as the run's lock.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use bollard::models::{HostConfig, Mount, MountType};
@@ -12,6 +13,8 @@ use super::bundle::Archive;
 use super::{Docker, lock, status_of};
 use crate::progress::Task;
 
+/// In bytes per second.
+const SLOWEST_LINE: u64 = 100_000;
 const BOUND: &str = "/bound";
 /// A volume of the lock's container.
 pub const COPIES: &str = "/copies";
@@ -50,6 +53,7 @@ impl Docker {
 
     async fn copy_to_engine(&self, file: PathBuf, name: PathBuf) -> Result<()> {
         let _task = Task::start("Copying a fixture to the engine".to_owned());
+        let time_limit = self.api.timeout() + Duration::from_secs(file.metadata()?.len() / SLOWEST_LINE);
         let (reader, writer) = tokio::io::duplex(1 << 20);
         let mut archive = Archive::new(std::io::BufWriter::with_capacity(1 << 20, SyncIoBridge::new(writer)), (0, 0));
         let writing = tokio::task::spawn_blocking(move || {
@@ -57,7 +61,7 @@ impl Docker {
         });
         let options = UploadToContainerOptions { path: COPIES.to_owned(), ..Default::default() };
         let body = bollard::body_try_stream(ReaderStream::with_capacity(reader, 1 << 20));
-        self.api.upload_to_container(lock::NAME, Some(options), body).await?;
+        self.api.clone().with_timeout(time_limit).upload_to_container(lock::NAME, Some(options), body).await?;
         writing.await?
     }
 }
