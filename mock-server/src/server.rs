@@ -138,6 +138,7 @@ impl Mock {
         let recorder = self.recorder();
         Timeline {
             cpu_s: system::process_cpu().as_secs_f64(),
+            disk_read_bytes: system::disk_read_bytes(),
             busy_s: self.runtime.metrics().worker_total_busy_duration(0).as_secs_f64(),
             faults: recorder.schedule.records(),
             ..recorder.timeline.clone()

@@ -20,6 +20,12 @@ pub fn thread_cpu() -> Duration {
     cpu(ClockId::ThreadCPUTime)
 }
 
+pub fn disk_read_bytes() -> Option<u64> {
+    let mut usage = libc::rusage::default();
+    // SAFETY: it writes only to the value that it is given.
+    (unsafe { libc::getrusage(libc::RUSAGE_SELF, &mut usage) } == 0).then_some(usage.ru_inblock as u64 * 512)
+}
+
 fn cpu(clock: ClockId) -> Duration {
     Duration::try_from(clock_gettime(clock)).unwrap_or_default()
 }

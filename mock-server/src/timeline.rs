@@ -45,6 +45,8 @@ pub struct Timeline {
     pub cpu_s: f64,
     /// How long it had work to do, whether or not it had a processor to do it on.
     pub busy_s: f64,
+    /// Of a fixture that was not, or did not stay, in the page cache.
+    pub disk_read_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -66,12 +66,9 @@ pub fn doubts(artifact: &Artifact) -> IndexMap<FlagCode, Vec<(&Leg, &Flag)>> {
 pub fn imbalance(artifact: &Artifact) -> Option<String> {
     let mut cells = artifact.summary.iter().filter(|cell| cell.client.is_some());
     cells.find_map(|cell| {
-        let note = crate::plan::balance_note(artifact.present_clients(), cell.attempted as u32)?;
-        Some(
-            cell.case.nodes.iter().fold(note, |note, nodes| {
-                format!("{} of {} on {nodes}.", note.trim_end_matches('.'), cell.case.scenario)
-            }),
-        )
+        let Case { scenario, nodes, .. } = &cell.case;
+        let subject = nodes.as_ref().map_or("this run".to_owned(), |nodes| format!("{scenario} on {nodes}"));
+        crate::plan::balance_note(artifact.present_clients(), cell.attempted as u32, &subject)
     })
 }
 

@@ -34,7 +34,8 @@ pub fn reason_to_stop(artifact: &Artifact) -> Option<Stop> {
     let (auto, rounds, groups) = (arguments.auto?, arguments.rounds, groups(artifact));
     let step = step(artifact);
     let spent_s: f64 = artifact.legs.iter().filter_map(|leg| Some(leg.trace.last()?.at_s)).sum();
-    let next_s = spent_s * f64::from(step) / f64::from(rounds + arguments.warmup);
+    let growth = f64::from(step) / f64::from(rounds + arguments.warmup);
+    let next_s = spent_s * growth;
 
     let settled = match arguments.margin.map(|margin| gate::judge(artifact, &groups, margin)) {
         Some(gate) if gate.reason.is_some() => Some(Stop::Failing),
@@ -43,7 +44,8 @@ pub fn reason_to_stop(artifact: &Artifact) -> Option<Stop> {
         None => (rounds >= LEAST_ROUNDS && groups.iter().all(|group| is_precise(group, auto.precision)))
             .then_some(Stop::Precise),
     };
-    let is_too_many = rounds + step > MOST_ROUNDS;
+    let legs_then = artifact.legs.len() as f64 * (1.0 + growth);
+    let is_too_many = rounds + step > MOST_ROUNDS || legs_then > plan::MAX_LEGS as f64;
     settled
         .or((spent_s + next_s > auto.time_budget_s).then_some(Stop::OutOfTime))
         .or(is_too_many.then_some(Stop::OutOfRounds))

@@ -15,6 +15,10 @@ use super::{Artifact, FORMAT_VERSION, FinishedLeg};
 /// Up to this size, an artifact is simply written again after each leg.
 const SMALL: u64 = 2 << 20;
 const MAX_SIZE: u64 = 2 << 30;
+/// One more leg still fits.
+const FULL: u64 = MAX_SIZE - (256 << 20);
+/// At most. The journal has no indentation, and the artifact has.
+const JOURNAL_GROWTH: u64 = 3;
 
 /// The file of a run in progress.
 pub struct Store {
@@ -23,6 +27,10 @@ pub struct Store {
 
 fn journal_of(path: &Path) -> PathBuf {
     path.with_extension("journal")
+}
+
+fn size(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |file| file.len())
 }
 
 impl Store {
@@ -59,12 +67,18 @@ impl Store {
     /// Rewriting a large artifact after every leg would make a long run slow, so a leg waits in a
     /// journal until that has grown to a quarter of it. Returns whether the leg was put there.
     pub fn put_aside(&self, leg: &FinishedLeg) -> bool {
-        let (size, journal) = (|path: &Path| fs::metadata(path).map_or(0, |file| file.len()), journal_of(&self.path));
+        let journal = journal_of(&self.path);
         let append = || {
             let mut file = File::options().append(true).create(true).open(&journal)?;
             file.write_all(&[serde_json::to_vec(leg)?, b"\n".into()].concat()).and_then(|()| file.sync_data())
         };
-        size(&self.path) > SMALL.max(4 * size(&journal)) && append().is_ok()
+        let (stored, waiting) = (size(&self.path), size(&journal));
+        stored > SMALL.max(4 * waiting) && stored + JOURNAL_GROWTH * waiting < FULL && append().is_ok()
+    }
+
+    /// A run must not make a file that cannot be read again.
+    pub fn is_full(&self) -> bool {
+        size(&self.path) > FULL
     }
 
     pub fn save(&self, artifact: &Artifact) -> Result<()> {
@@ -138,4 +152,24 @@ pub fn read(path: &Path) -> Result<Artifact> {
         "{name} has format_version {format_version} and this nntp-bench reads {FORMAT_VERSION}; upgrade nntp-bench"
     );
     artifact.with_context(not_ours)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::artifact::Leg;
+
+    #[test]
+    fn a_run_stops_before_its_artifact_is_too_large_to_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::existing(folder.path().join("run.json"));
+        let leg = FinishedLeg { index: 0, leg: Leg::unstarted("raw"), version: None, config: None };
+        let grow = |path: &Path, size| File::create(path).unwrap().set_len(size).unwrap();
+        grow(store.path(), MAX_SIZE * 3 / 4);
+        assert!(store.put_aside(&leg) && !store.is_full());
+        grow(&journal_of(store.path()), MAX_SIZE / 8);
+        assert!(!store.put_aside(&leg));
+        grow(store.path(), MAX_SIZE - 1);
+        assert!(store.is_full());
+    }
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::Value;
+use tokio::time::Instant;
 
 use super::Setup;
 use super::format::{ApiSpec, Request};
@@ -70,9 +71,9 @@ impl Api {
         self.http.last_exchange()
     }
 
-    /// With any HTTP reply at all.
-    pub fn has_answered(&self) -> bool {
-        self.http.has_answered.get()
+    /// When it last did, with any HTTP reply at all.
+    pub fn answered_at(&self) -> Option<Instant> {
+        self.http.answered_at.get()
     }
 
     fn spec(&self) -> &ApiSpec {

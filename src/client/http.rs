@@ -9,6 +9,7 @@ use minijinja::Value;
 use reqwest::multipart::{Form, Part};
 use reqwest::redirect::Policy;
 use serde_json::Value as Json;
+use tokio::time::Instant;
 
 use super::format::{Credentials, Request};
 use crate::artifact::Exchange;
@@ -26,7 +27,8 @@ pub struct Http {
     address: SocketAddr,
     reply_limit: usize,
     last: RefCell<Option<Exchange>>,
-    pub has_answered: Cell<bool>,
+    /// When the latest reply was whole, before it was parsed.
+    pub answered_at: Cell<Option<Instant>>,
 }
 
 impl Http {
@@ -44,7 +46,7 @@ impl Http {
             address,
             reply_limit: REPLY_BYTES + jobs * REPLY_BYTES_PER_JOB,
             last: RefCell::default(),
-            has_answered: Cell::new(false),
+            answered_at: Cell::new(None),
         })
     }
 
@@ -55,7 +57,7 @@ impl Http {
             address: self.address,
             reply_limit: self.reply_limit,
             last: RefCell::default(),
-            has_answered: Cell::new(false),
+            answered_at: Cell::new(None),
         }
     }
 
@@ -117,7 +119,7 @@ impl Http {
         };
         let (status, body) =
             receive.await.inspect_err(|error| drop(remember(format!("no reply: {}", error.root_cause()))))?;
-        self.has_answered.set(true);
+        self.answered_at.set(Some(Instant::now()));
         remember(format!("HTTP {status}\n{}", shown(&body)).trim_end().to_owned());
         ensure!(status.is_success(), "the client answered HTTP {status}");
         serde_json::from_slice(&body).context("the client's reply is not JSON")

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::request::request;
-use super::{Ending, NoVerdict, run, sizing};
+use super::{Ending, run, sizing};
 use crate::cli::{GateArgs, Rounds};
 use crate::input::wrong_call;
 
@@ -25,12 +25,9 @@ pub async fn gate(
         args.scenarios.push("raw".to_owned());
     }
     args.rounds.get_or_insert(Rounds::Auto);
-    sizing::find_size(&mut args, LEG_S, None, cancel).await.context(NoVerdict)?;
+    sizing::find_size(&mut args, LEG_S, None, cancel).await?;
     let mut request = request(&args).map_err(wrong_call)?;
     (request.command, request.arguments.margin) = ("gate", Some(margin));
 
-    let Some(outcome) = run::carry_out(request, args.dry_run, cancel).await? else {
-        return Ok(Ending::of(args.dry_run));
-    };
-    run::conclude(&outcome)
+    run::see_through(request, args.dry_run, cancel).await
 }

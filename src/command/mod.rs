@@ -53,8 +53,9 @@ impl Ending {
 struct NoVerdict;
 
 impl NoVerdict {
-    fn if_gate(is_a_gate: bool) -> impl Fn(anyhow::Error) -> anyhow::Error {
-        move |error| if is_a_gate { error.context(Self) } else { error }
+    /// For the whole of a command that may be a gate.
+    async fn on_failure(is_a_gate: bool, command: impl Future<Output = Result<Ending>>) -> Result<Ending> {
+        command.await.map_err(|error| if is_a_gate && !error.is::<WrongCall>() { error.context(Self) } else { error })
     }
 }
 
@@ -121,7 +122,7 @@ async fn dispatch(command: Command, cancel: &CancellationToken) -> Result<Ending
     let went_well = match command {
         Command::Run(args) => return run::run(*args, cancel).await,
         Command::Replay(args) => return replay::replay(*args, cancel).await,
-        Command::Gate(args) => return gate::gate(*args, cancel).await,
+        Command::Gate(args) => return NoVerdict::on_failure(true, gate::gate(*args, cancel)).await,
         Command::Watch(args) => return watch::watch(*args, cancel).await,
         Command::Audit { file } => return results::audit_file(&file),
         Command::Clients(ClientsCommand::Check { client, venue }) => check::check(client, venue, cancel).await,

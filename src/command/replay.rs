@@ -15,7 +15,12 @@ use crate::report::index;
 use crate::run::{Keeping, Request};
 
 pub async fn replay(args: ReplayArgs, cancel: &CancellationToken) -> Result<Ending> {
-    let ReplayArgs { file, clients, choices, services, .. } = &args;
+    let first = stored::open(&args.file).map_err(wrong_call)?;
+    NoVerdict::on_failure(first.gate.is_some(), repeat(first, &args, cancel)).await
+}
+
+async fn repeat(first: Artifact, args: &ReplayArgs, cancel: &CancellationToken) -> Result<Ending> {
+    let ReplayArgs { file, clients, choices, services, .. } = args;
     let terms = Terms {
         clients,
         choices,
@@ -24,7 +29,6 @@ pub async fn replay(args: ReplayArgs, cancel: &CancellationToken) -> Result<Endi
         mock_host: args.far_mock.given(),
         may_differ: args.allow_different,
     };
-    let first = stored::open(file).map_err(wrong_call)?;
     let mut request = stored::request(&first, &terms)
         .map_err(|error| wrong_call(printable(&format!("cannot replay it: {error:#}"))))?;
     // The plan is that of the rounds that it came to.
@@ -36,9 +40,8 @@ pub async fn replay(args: ReplayArgs, cancel: &CancellationToken) -> Result<Endi
         return Ok(Ending::of(args.dry_run));
     };
     let (ending, page) = (run::conclude(&outcome)?, outcome.files[0].with_extension("replay.html"));
-    let as_a_gate = NoVerdict::if_gate(first.gate.is_some());
     let both = [entry(first, file, &page), entry(outcome.artifact, &outcome.files[0], &page)];
-    index::html(&both).and_then(|text| write_text(&page, &text)).map_err(as_a_gate)?;
+    write_text(&page, &index::html(&both)?)?;
     print(format!("{}\n\n{}", page.display(), index::table(&both).text()));
     Ok(ending)
 }

@@ -15,7 +15,7 @@ use crate::leg::{Server, Service, Target};
 use crate::load::Endpoint;
 use crate::load::elastic::{Cluster, Config, Workload};
 use crate::load::http::{HttpLoad, Traffic};
-use crate::plan::{self, MAX_LEGS};
+use crate::plan;
 use crate::probe::Hasher;
 use crate::progress::say;
 use crate::run::{Keeping, Manner, Request};
@@ -66,7 +66,7 @@ pub fn request(args: &RunArgs) -> Result<Request> {
         work_dir: args.venue.work_dir.as_deref().map(work_dir).transpose()?,
         load_key: load_key(&args.services)?,
     };
-    check_size(&arguments, services.len())?;
+    plan::check_size(&arguments, services.len())?;
     let (mock_host, swarm) = (args.far_mock.given(), Some(args.swarm.clone()).filter(|swarm| swarm.swarm));
     ensure!(
         swarm.is_none()
@@ -105,12 +105,6 @@ fn rounds(args: &RunArgs) -> Result<(u32, Option<AutoRounds>)> {
             Ok((2, Some(AutoRounds { precision: args.precision.unwrap_or(USUAL_PRECISION), time_budget_s })))
         }
     }
-}
-
-pub fn check_size(arguments: &Arguments, services: usize) -> Result<()> {
-    let legs = plan::size(arguments, services);
-    ensure!(legs <= MAX_LEGS, "that is {legs} legs, and the limit is {MAX_LEGS}; lower --rounds");
-    Ok(())
 }
 
 /// Spaces and a stray comma do no harm, but a list of nothing is a mistake.

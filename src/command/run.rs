@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use nntp_mock::size;
 use tokio_util::sync::CancellationToken;
 
@@ -19,18 +19,23 @@ use crate::run::{Outcome, Request};
 const PUBLISHED_LEG_S: f64 = 20.0;
 
 pub async fn run(ResumableArgs { run: args, resume }: ResumableArgs, cancel: &CancellationToken) -> Result<Ending> {
-    let outcome = match resume {
-        Some(file) => carry_out(stored::resumption(&file, &args).map_err(wrong_call)?, args.dry_run, cancel).await?,
-        None => start(args.clone(), "run", None, cancel).await?,
+    let Some(file) = resume else {
+        let outcome = start(args.clone(), "run", None, cancel).await?;
+        return Ok(Ending::of(outcome.as_ref().map_or(args.dry_run, went_well)));
     };
-    outcome.as_ref().map_or(Ok(Ending::of(args.dry_run)), conclude)
+    let request = stored::resumption(&file, &args).map_err(wrong_call)?;
+    NoVerdict::on_failure(request.arguments.margin.is_some(), see_through(request, args.dry_run, cancel)).await
+}
+
+pub async fn see_through(request: Request, dry_run: bool, cancel: &CancellationToken) -> Result<Ending> {
+    carry_out(request, dry_run, cancel).await?.as_ref().map_or(Ok(Ending::of(dry_run)), conclude)
 }
 
 /// A gate ends by its verdict, also when it is resumed or replayed.
 pub fn conclude(outcome: &Outcome) -> Result<Ending> {
     let Some(gate) = &outcome.artifact.gate else { return Ok(Ending::of(went_well(outcome))) };
     let summary = outcome.files[0].with_extension("md");
-    write_text(&summary, &markdown::render(&outcome.artifact)).context(NoVerdict)?;
+    write_text(&summary, &markdown::render(&outcome.artifact))?;
     print(summary.display());
     Ok(match gate.verdict {
         GateVerdict::Passed => Ending::Good,
@@ -64,8 +69,7 @@ pub async fn carry_out(request: Request, dry_run: bool, cancel: &CancellationTok
     if dry_run || cancel.is_cancelled() {
         return Ok(None);
     }
-    let is_a_gate = request.arguments.margin.is_some();
-    let outcome = crate::run::run(request, cancel).await.map_err(NoVerdict::if_gate(is_a_gate))?;
+    let outcome = crate::run::run(request, cancel).await?;
     if let Some(Outcome { artifact, files, .. }) = &outcome {
         print(format!("\n{}\n", terminal::summary(artifact)));
         files.iter().for_each(|file| print(file.display()));
@@ -111,7 +115,7 @@ fn describe_plan(Request { arguments, blueprints, services, manner, .. }: &Reque
     });
     let disk = size::display(blueprints.iter().map(Blueprint::disk_needed).max().unwrap_or(0));
     let table = terminal::table(["leg", "round", "scenario", "profile", "client", "conns", "payload"], rows, 5..7);
-    let balance = plan::balance_note(arguments.clients.len(), arguments.rounds).unwrap_or_default();
+    let balance = plan::balance_note(arguments.clients.len(), arguments.rounds, "this run").unwrap_or_default();
     let more = if arguments.auto.is_some() { " More rounds follow as they are needed." } else { "" };
     format!(
         "{table}\n\n{} legs, if every client is available; they need {disk} of free disk.{more} {balance}",

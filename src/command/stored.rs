@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use nntp_mock::Profile;
 
-use super::request::{check_size, load_key, sort_out, work_dir};
+use super::request::{load_key, sort_out, work_dir};
 use crate::analysis::analyse;
 use crate::artifact::{self, Arguments, Artifact, Client, Engine, Redactor};
 use crate::cli::{RunArgs, ServiceArgs};
@@ -92,7 +92,7 @@ pub fn request(artifact: &Artifact, terms: &Terms) -> Result<Request> {
         counts == [&arguments.scenarios, &arguments.profiles, &arguments.clients].map(Vec::len),
         "it contradicts itself; audit says more"
     );
-    check_size(&arguments, services.len())?;
+    crate::plan::check_size(&arguments, services.len())?;
 
     let is_native = matches!(artifact.host.engine, Some(Engine::Native { .. }));
     let (entrants, runtime) =

@@ -48,7 +48,7 @@ async fn await_ready(rig: &Rig, limit: Duration) -> Result<(), Fault> {
                 Ok(false) => obstacle = "it answers, but the adapter's `when` does not hold".to_owned(),
                 Err(error) => obstacle = error.root_cause().to_string(),
             }
-            if rig.api.has_answered() {
+            if rig.api.answered_at().is_some() {
                 first_answer.get_or_insert_with(Instant::now);
             }
             sleep((started.elapsed() / 20).clamp(Duration::from_millis(5), Duration::from_millis(100))).await;

@@ -85,10 +85,10 @@ impl Clock {
     }
 
     /// Polls until every job has ended, or one has ended in a way that is `decisive`. Returns when
-    /// that was.
+    /// that was. A poll says when its reply came, since reading a long one is not the client's time.
     pub async fn await_end(
         &mut self,
-        poll: impl AsyncFn() -> Result<Vec<JobReport>>,
+        poll: impl AsyncFn() -> Result<(Vec<JobReport>, Instant)>,
         mut outlook: watch::Receiver<Outlook>,
         decisive: impl Fn(&Ending) -> bool,
     ) -> Interval {
@@ -96,8 +96,9 @@ impl Clock {
         loop {
             let asked = Instant::now();
             let reply = poll().await;
-            let answered = Instant::now();
-            self.record(reply, asked, answered);
+            let read = Instant::now();
+            let answered = reply.as_ref().map_or(read, |(_, answered)| *answered);
+            self.record(reply.map(|(reports, _)| reports), asked, answered);
 
             let endings = || self.jobs.iter().filter_map(|job| job.ended.as_ref());
             if endings().count() == self.jobs.len() || endings().any(|(ending, _)| decisive(ending)) {
@@ -106,7 +107,7 @@ impl Clock {
             }
             // The quickest of the latest polls is the one that was not kept waiting by the client's work.
             poll_times.truncate(TIMED_POLLS - 1);
-            poll_times.push_front(answered - asked);
+            poll_times.push_front(read - asked);
             let poll_time = poll_times.iter().copied().min().unwrap_or_default();
             loop {
                 let due = answered + interval(answered - self.start, *outlook.borrow_and_update(), poll_time);
@@ -176,7 +177,7 @@ mod tests {
         });
         let poll = async || {
             sleep(LATENCY).await;
-            answer(start.elapsed())
+            answer(start.elapsed()).map(|reports| (reports, Instant::now()))
         };
         let end = clock.await_end(poll, outlook, |ending| *ending != Ending::Succeeded).await;
         (clock, end)
@@ -208,6 +209,18 @@ mod tests {
                 assert!(error <= ms(5).max(done / 200), "{download:?} {tail:?}: {error:?}");
             }
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn reading_a_long_reply_is_not_on_the_clock() {
+        let mut clock = Clock::new(Instant::now());
+        clock.watch("a".to_owned(), clock.start);
+        let poll = async || {
+            let answered = Instant::now();
+            sleep(ms(250)).await;
+            Ok((vec![report("a", Some(Ending::Succeeded))], answered))
+        };
+        assert_eq!(clock.await_end(poll, watch::channel(Outlook::Finishing).1, |_| false).await.by, clock.start);
     }
 
     #[test]

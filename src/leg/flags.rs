@@ -15,6 +15,8 @@ const FOREIGN_LOAD: f64 = 0.25;
 const LOST_SHARE: f64 = 0.1;
 /// The kernel's counters move in steps of 10 ms, so less than this may be rounding.
 const LEAST_DISTURBANCE_S: f64 = 0.1;
+/// Less may be its own program, paged in.
+const LEAST_READ_BYTES: u64 = 16 << 20;
 /// No client's ticks and pauses come to more than this for one job. What is beyond it is work.
 const MOST_TIMERS_S: f64 = 3.0;
 
@@ -59,7 +61,7 @@ pub fn doubts(leg: &Leg, stage: &Stage, entry: &Entry) -> Vec<Flag> {
     let unfired = Some(unfired.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty());
     let is_sized_by_flag = spec.rate.is_none() && spec.expect == Expectation::Success;
     [
-        (FlagCode::MockBound, mock_limit(conditions, server)),
+        (FlagCode::MockBound, uncached_fixture(leg, server).or_else(|| mock_limit(conditions, server))),
         (FlagCode::DiskBound, disk_limit(conditions)),
         (FlagCode::DisturbedHost, disturbance(conditions, elapsed_s)),
         (
@@ -94,6 +96,19 @@ fn mock_limit(conditions: &Conditions, server: &Server) -> Option<String> {
     Some(format!(
         "the mock may have been the limit: {cause}; give it a core of its own, or cap the line with --profile"
     ))
+}
+
+/// The mock's reads then compete with the client's writes, unless the line holds both back.
+fn uncached_fixture(leg: &Leg, server: &Server) -> Option<String> {
+    let read_bytes = server.timeline.disk_read_bytes.filter(|&bytes| bytes > LEAST_READ_BYTES)?;
+    let share = (read_bytes as f64 / server.timeline.bytes_sent as f64).min(1.0);
+    let fills_the_line = leg.coping.as_ref().and_then(|coping| coping.line_share) > Some(NEAR_CEILING);
+    (share > LOST_SHARE && !fills_the_line).then(|| {
+        format!(
+            "the mock read {} of its articles from disk, as the fixture did not stay in memory; lower --size",
+            percent(share)
+        )
+    })
 }
 
 fn imprecision(leg: &Leg, elapsed_s: f64) -> Option<String> {

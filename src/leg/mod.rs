@@ -45,6 +45,8 @@ pub struct Stage<'a> {
     arguments: &'a Arguments,
     /// That of the downloads.
     filesystem: Option<&'a str>,
+    /// Of the clients' machine.
+    ram_bytes: u64,
     pub cancel: &'a CancellationToken,
     print_trace: bool,
     certificates: Certificates,
@@ -79,7 +81,7 @@ pub struct Findings {
 impl<'a> Stage<'a> {
     pub fn new(
         runtime: &'a dyn Runtime,
-        (arguments, filesystem): (&'a Arguments, Option<&'a str>),
+        (arguments, filesystem, ram_bytes): (&'a Arguments, Option<&'a str>, u64),
         cancel: &'a CancellationToken,
         print_trace: bool,
         has_far_mock: bool,
@@ -91,6 +93,7 @@ impl<'a> Stage<'a> {
             runtime,
             arguments,
             filesystem,
+            ram_bytes,
             cancel,
             print_trace,
             certificates,

@@ -12,6 +12,7 @@ use super::clock::{Clock, Interval, Outlook};
 use super::fault::Fault;
 use super::meter::Meter;
 use super::outlook::Lookout;
+use super::patience::grace;
 use super::rig::Rig;
 use super::trace::Trace;
 use super::watch::Watch;
@@ -26,9 +27,6 @@ use crate::profiler::Profiler;
 use crate::profiler::cores::Pinned;
 use crate::runtime::Sandbox;
 use crate::scenario::Expectation;
-
-/// How long after reporting success a client may still be moving its files into place.
-const GRACE: Duration = Duration::from_secs(5);
 
 pub struct Race {
     pub clock: Clock,
@@ -111,29 +109,22 @@ impl Race {
                 *link_delay = clock.start.elapsed();
             }
             let _phase = trace.open(Phase::Download);
-            let end =
-                *reported.insert(clock.await_end(async || rig.api.jobs(Key::Right).await, outlook, is_wrong).await);
+            let poll =
+                async || Ok((rig.api.jobs(Key::Right).await?, rig.api.answered_at().unwrap_or_else(Instant::now)));
+            let end = *reported.insert(clock.await_end(poll, outlook, is_wrong).await);
             for (job, watched) in fixture.jobs.iter().zip(&clock.jobs) {
                 if let Some((ending, _)) = watched.ended.as_ref().filter(|(ending, _)| is_wrong(ending)) {
                     return Err(wrong_ending(&job.name, watched.state.as_deref().unwrap_or_default(), ending));
                 }
             }
-            Ok(
-                match timeout(
-                    GRACE,
-                    rig.probe.await_sizes(&rig.places.complete_dir, fixture.expected_sizes(), clock.start),
-                )
-                .await
-                .ok()
-                .transpose()?
-                {
-                    Some(seen) => seen
-                        .missing_at
-                        .map_or(end.not_before(unfinished_at.get()), |after| Interval { after, by: seen.seen_at }),
-                    // Validation will explain what is missing, or find that it came at the last moment.
-                    None => Interval { after: end.by, by: Instant::now() },
-                },
-            )
+            let sighting = rig.probe.await_sizes(&rig.places.complete_dir, fixture.expected_sizes(), Instant::now());
+            let Ok(seen) = timeout(grace(fixture), sighting).await else {
+                // Validation will explain what is missing, or find that it came at the last moment.
+                return Ok(Interval { after: end.by, by: Instant::now() });
+            };
+            let (seen, unfinished_at) = (seen?, unfinished_at.get());
+            let missing_at = seen.missing_at.or(unfinished_at.filter(|&at| at > end.by));
+            Ok(missing_at.map_or(end.not_before(unfinished_at), |after| Interval { after, by: seen.seen_at }))
         };
         let over = CancellationToken::new();
         let watched = async {

@@ -8,12 +8,14 @@ use super::meter::Metered;
 use super::race::Race;
 use super::rig::Rig;
 use super::{Entry, Stage, flags};
-use crate::artifact::{Conditions, Coping, Cost, JobRecord, Leg, Restart, Server};
+use crate::artifact::{Conditions, Coping, Cost, DiskRates, JobRecord, Leg, Restart, Server};
 use crate::fixture::Fixture;
 use crate::progress::printable;
 
 /// A leg whose flush added less than this share to its time had been waiting for the disk itself.
 const FLUSHED_SHARE: f64 = 0.1;
+/// Of the memory. With more than this unwritten, Linux soon holds a writer to the disk's own rate.
+const BUFFERED_SHARE: f64 = 0.1;
 
 pub fn record_times(leg: &mut Leg, race: &Race, end: Interval, durable: Instant) {
     let start = race.clock.start;
@@ -60,17 +62,29 @@ pub fn record_conditions(leg: &mut Leg, metered: Metered, stage: &Stage, entry: 
         return;
     };
     let mock_rate = if entry.provider.tls { ceilings.mock_tls_rate } else { Some(ceilings.mock_rate) };
-    let was_flushed = durable_s - elapsed_s < FLUSHED_SHARE * elapsed_s;
-    let disk_rate = if was_flushed { ceilings.disk.synced.min(ceilings.disk.buffered) } else { ceilings.disk.buffered };
+    let memory_bytes = stage.arguments.memory_limit_bytes.unwrap_or(u64::MAX).min(stage.ram_bytes);
     let transfer_s = transfer_s.filter(|&seconds| seconds > 0.0);
     leg.conditions = Some(Conditions {
         mock_share: transfer_s.zip(mock_rate).map(|(seconds, rate)| timeline.bytes_sent as f64 / seconds / rate),
         mock_busy_share: transfer_s.map(|seconds| (timeline.busy_s / seconds).min(1.0)),
-        disk_share: resources.written_bytes.map(|bytes| bytes as f64 / elapsed_s / disk_rate),
+        disk_share: resources.written_bytes.map(|bytes| {
+            disk_share(bytes as f64, (elapsed_s, durable_s - elapsed_s), &ceilings.disk, memory_bytes as f64)
+        }),
         ..metered.conditions(
             resources.cpu_s.map(|client_s| client_s + if stage.has_far_mock { 0.0 } else { timeline.cpu_s }),
         )
     });
+}
+
+fn disk_share(written: f64, (elapsed_s, flush_s): (f64, f64), disk: &DiskRates, memory: f64) -> f64 {
+    let on_disk = if flush_s < FLUSHED_SHARE * elapsed_s {
+        written
+    } else if written > BUFFERED_SHARE * memory {
+        written - flush_s * disk.synced
+    } else {
+        0.0
+    };
+    (written / disk.buffered).max(on_disk / disk.synced) / elapsed_s
 }
 
 pub async fn record_race(
@@ -104,6 +118,8 @@ pub async fn record_race(
     let mut timeline = rig.mock.timeline().await?;
     timeline.cpu_s -= race.meter.timeline.cpu_s;
     timeline.busy_s -= race.meter.timeline.busy_s;
+    timeline.disk_read_bytes =
+        timeline.disk_read_bytes.zip(race.meter.timeline.disk_read_bytes).map(|(now, before)| now - before);
     timeline.shift(on_our_clock);
     // A client that is being restarted cannot answer, and some take up their jobs before their API is up.
     let was_running = |at: &&Instant| {
@@ -122,4 +138,17 @@ pub async fn record_race(
         leg.flags.extend(totals.flags());
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_that_outgrows_the_page_cache_is_held_against_the_disk_itself() {
+        let share = |gb: f64, times| disk_share(gb * 1e9, times, &DiskRates { buffered: 2e9, synced: 0.5e9 }, 24e9);
+        assert_eq!(share(1.0, (1.0, 0.5)), 0.5);
+        assert_eq!(share(1.0, (2.0, 0.1)), 1.0);
+        assert_eq!(share(15.0, (24.0, 6.0)), 1.0);
+    }
 }

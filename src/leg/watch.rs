@@ -122,7 +122,8 @@ impl Watch<'_> {
 
     async fn limit_time(&self) -> Result<Infallible, Fault> {
         let Entry { fixture, provider, connections, .. } = self.entry;
-        let Patience { leg_s, stall_s } = Patience::new(fixture, provider, *connections);
+        let Patience { leg_s, stall_s, repair_s } = Patience::new(fixture, provider, *connections);
+        let stall_s = stall_s + if self.profiler.target().source().is_none() { repair_s } else { 0.0 };
         let timeout = self.timeout.unwrap_or(Duration::from_secs_f64(leg_s));
 
         let stall = async {

@@ -81,12 +81,21 @@ pub fn size(arguments: &Arguments, services: usize) -> u64 {
     per_round.saturating_add(services as u64).max(1).saturating_mul(u64::from(*rounds) + u64::from(*warmup))
 }
 
+pub fn check_size(arguments: &Arguments, services: usize) -> anyhow::Result<()> {
+    let legs = size(arguments, services);
+    anyhow::ensure!(
+        legs <= MAX_LEGS,
+        "that is {legs} legs, and the limit is {MAX_LEGS}; lower --rounds, or compare less at once"
+    );
+    Ok(())
+}
+
 /// Says so if the rounds leave the order unbalanced.
-pub fn balance_note(clients: usize, rounds: u32) -> Option<String> {
+pub fn balance_note(clients: usize, rounds: u32, subject: &str) -> Option<String> {
     let period = order::period(clients);
     (clients > 1 && !(rounds as usize).is_multiple_of(period)).then(|| {
         format!(
-            "The order of {clients} clients is balanced after a multiple of {period} rounds; this run has {rounds}."
+            "The order of {clients} clients is balanced after a multiple of {period} rounds; {subject} has {rounds}."
         )
     })
 }
@@ -145,7 +154,7 @@ pub mod tests {
 
     #[test]
     fn an_unbalanced_round_count_is_pointed_out() {
-        assert!(balance_note(4, 3).unwrap().contains("multiple of 4"));
-        assert_eq!((balance_note(3, 12), balance_note(1, 3)), (None, None));
+        assert!(balance_note(4, 3, "it").unwrap().contains("multiple of 4"));
+        assert_eq!((balance_note(3, 12, "it"), balance_note(1, 3, "it")), (None, None));
     }
 }

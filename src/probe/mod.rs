@@ -2,6 +2,7 @@
 
 mod fence;
 mod hash;
+mod pace;
 pub mod reader;
 mod storage;
 
@@ -14,6 +15,7 @@ use walkdir::{Metadata, WalkDir};
 
 pub use fence::fence;
 pub use hash::{Content, FoundFile, Hasher, Output, hash_file, hash_output};
+pub use pace::{Pace, usual_rest};
 pub use storage::{describe_storage, disk_rates, remove_folder, sync};
 
 /// Files that vanish or cannot be read during the walk are left out.
@@ -37,13 +39,13 @@ pub fn footprint(folder: &Path) -> u64 {
     regular_files(folder).map(|(_, metadata)| metadata.blocks() * 512).sum()
 }
 
-/// Whether there is a file of its own for each of `sizes`.
-pub fn has_sizes(folder: &Path, sizes: &[u64]) -> bool {
+/// How many of `sizes` have no file of their own.
+pub fn missing_sizes(folder: &Path, sizes: &[u64]) -> usize {
     let mut wanted = tally(sizes);
     for (_, metadata) in regular_files(folder) {
         wanted.entry(metadata.len()).and_modify(|count| *count = count.saturating_sub(1));
     }
-    wanted.values().all(|&count| count == 0)
+    wanted.values().sum()
 }
 
 /// How long ago a file of one of `sizes` was last written to.
@@ -71,9 +73,9 @@ mod tests {
         symlink(outside.path(), output.path().join("folder-link")).unwrap();
         rustix::fs::mkfifoat(rustix::fs::CWD, output.path().join("pipe"), 0o600.into()).unwrap();
 
-        assert!(has_sizes(output.path(), &[3]));
-        assert!(!has_sizes(output.path(), &[3, 3]));
-        assert!(!has_sizes(&output.path().join("folder-link"), &[3]));
+        assert_eq!(missing_sizes(output.path(), &[3]), 0);
+        assert_eq!(missing_sizes(output.path(), &[3, 3, 4]), 2);
+        assert_eq!(missing_sizes(&output.path().join("folder-link"), &[3]), 1);
         let found = hash_output(output.path(), &[3, 3, 0]).files;
         assert_eq!(found.len(), 1);
         assert_eq!(found[0].path, "a/b/one");

@@ -88,10 +88,11 @@ pub fn render(artifact: &Artifact) -> Result<String> {
         let has_log = artifact.legs.len() <= LEGS_WITH_LOGS
             || leg.status != Status::Passed
             || charted.contains(&std::ptr::from_ref(leg));
-        // Samples and logs are most of an artifact.
+        // Samples, logs and jobs are most of an artifact.
         let mut shown = leg.clone();
         shown.samples.clear();
         shown.client_log.retain(|_| has_log);
+        shown.jobs.retain(|_| has_log);
         shown.validation.iter_mut().for_each(|validation| validation.files.clear());
         context! {
             name => leg_name(leg),

@@ -126,7 +126,14 @@ impl Ledger {
         }
         let is_safe = self.store.as_ref().is_none_or(|store| store.put_aside(&finished));
         self.artifact.enter(finished);
-        if is_safe { Ok(()) } else { self.save() }
+        if !is_safe {
+            self.save()?;
+        }
+        ensure!(
+            !self.store.as_ref().is_some_and(Store::is_full) || self.pending().is_empty(),
+            "the artifact is near its limit of 2 GiB; split the run, or lower --client-log-lines"
+        );
+        Ok(())
     }
 
     pub fn close(mut self, finished: bool) -> Result<(Artifact, Option<PathBuf>)> {

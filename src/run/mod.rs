@@ -8,7 +8,7 @@ mod spread;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use futures_util::future::join_all;
 use nntp_mock::{Pool, Profile, size};
 use tokio_util::sync::CancellationToken;
@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::artifact::{Arguments, Artifact, Storage, write_text};
 use crate::client::Entrant;
 use crate::fixture::{Blueprint, Fixture};
+use crate::input::wrong_call;
 use crate::leg::{Service, Stage};
 use crate::progress::say;
 use crate::report::{html, terminal};
@@ -95,22 +96,18 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     }
     check_disk(&blueprints, &runtime.storage().await?)?;
 
-    let is_wanted =
-        |scenario: usize| !matches!(&keeping, Keeping::Reported(share) if !share.scenarios.contains(&scenario));
+    let is_elsewhere =
+        |scenario: usize| matches!(&keeping, Keeping::Reported(share) if !share.scenarios.contains(&scenario));
+    let wanted =
+        blueprints.iter().enumerate().map(|(index, blueprint)| (!is_elsewhere(index)).then(|| blueprint.clone()));
     let find_servers = async { Ok(join_all(services.iter_mut().map(|service| service.provide(runtime))).await) };
-    let prepare = async {
-        tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(&blueprints, &is_wanted), find_servers)
-    };
+    let prepare =
+        async { tokio::try_join!(Field::gather(runtime, entrants), build_fixtures(wanted.collect()), find_servers) };
     let Some((field, mut fixtures, servers)) = cancel.run_until_cancelled(prepare).await.transpose()? else {
         return Ok(None);
     };
-    for (_, (blueprint, fixture)) in
-        blueprints.iter().zip(&mut fixtures).enumerate().filter(|(index, _)| is_wanted(*index))
-    {
-        match fixture {
-            Ok(fixture) => fixture.share(async |spool| runtime.share(spool).await).await?,
-            Err(reason) => say(format!("warning: the legs of {} will be errors: {reason}", blueprint.scenario.name)),
-        }
+    for fixture in fixtures.iter_mut().flatten() {
+        fixture.share(async |spool| runtime.share(spool).await).await?;
     }
     // The fixtures may have gone onto the same disk.
     let storage = runtime.storage().await?;
@@ -120,6 +117,7 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
     arguments.clients = field.members.iter().map(|member| member.entrant.id()).collect();
     if manner.balance {
         arguments.rounds = plan::balanced_rounds(present, arguments.rounds);
+        plan::check_size(&arguments, services.len()).map_err(wrong_call)?;
     }
     let cast = Cast {
         field: &field,
@@ -140,9 +138,8 @@ async fn run_on(runtime: &mut dyn Runtime, request: Request, cancel: &Cancellati
             spread::spread(swarm, &cast, &mut ledger, cancel).await
         }
         None => {
-            let filesystem = storage.filesystem.as_deref();
-            let stage =
-                Stage::new(runtime, (&arguments, filesystem), cancel, manner.print_trace, manner.mock_host.is_some())?;
+            let setting = (&arguments, storage.filesystem.as_deref(), ledger.artifact.host.ram_bytes);
+            let stage = Stage::new(runtime, setting, cancel, manner.print_trace, manner.mock_host.is_some())?;
             legs::run_here(stage, &cast, &mut ledger, manner.stop_at_fault).await
         }
     };
@@ -180,17 +177,17 @@ fn check_disk(blueprints: &[Blueprint], storage: &Storage) -> Result<()> {
 }
 
 /// A fixture that cannot be built costs only its own legs.
-async fn build_fixtures(
-    blueprints: &[Blueprint],
-    is_wanted: impl Fn(usize) -> bool,
-) -> Result<Vec<Result<Fixture, String>>> {
-    let wanted: Vec<_> =
-        blueprints.iter().enumerate().map(|(index, blueprint)| is_wanted(index).then(|| blueprint.clone())).collect();
+async fn build_fixtures(wanted: Vec<Option<Blueprint>>) -> Result<Vec<Result<Fixture, String>>> {
     let build = move || {
         let pool = Pool::new()?;
-        let build =
-            |blueprint: Option<Blueprint>| Fixture::build(blueprint.context("its legs run on another node")?, &pool);
-        Ok(wanted.into_iter().map(|blueprint| build(blueprint).map_err(|error| format!("{error:#}"))).collect())
+        let build = |blueprint: Option<Blueprint>| {
+            let blueprint = blueprint.ok_or("its legs run on another node")?;
+            let name = blueprint.scenario.name.clone();
+            Fixture::build(blueprint, &pool)
+                .map_err(|error| format!("{error:#}"))
+                .inspect_err(|reason| say(format!("warning: the legs of {name} will be errors: {reason}")))
+        };
+        Ok(wanted.into_iter().map(build).collect())
     };
     tokio::task::spawn_blocking(build).await?
 }

@@ -45,7 +45,7 @@ pub enum MockRequest {
 
 #[derive(Serialize, Deserialize)]
 pub enum FolderRequest {
-    /// With the age of the leg.
+    /// With how long the files have been awaited.
     AwaitSizes(Vec<u64>, Duration),
     LastWrite(Vec<u64>),
     Hash(Vec<u64>),

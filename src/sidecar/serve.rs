@@ -21,14 +21,6 @@ use crate::artifact::Host;
 use crate::probe;
 use crate::profiler::cores;
 
-const SCAN_INTERVAL: Duration = Duration::from_millis(1);
-/// Scanning rests this many times as long as it works, however many files there are.
-const SCAN_REST: u32 = 100;
-/// A scan that is this quick is not worth a rest of its own.
-const FREE_SCAN: Duration = Duration::from_micros(100);
-/// A scan of few files is slow only when the caches are cold, and the clock must not wait for that.
-const REST_PER_FILE: Duration = Duration::from_micros(500);
-
 struct Sidecar {
     epoch: Instant,
     /// The latest one.
@@ -123,7 +115,10 @@ impl Sidecar {
             FolderRequest::Hash(sizes) => {
                 json!(spawn_blocking(move || probe::hash_output(&folder, &sizes)).await?)
             }
-            FolderRequest::Footprint => json!(scan(move || probe::footprint(&folder)).await?),
+            FolderRequest::Footprint => {
+                let (bytes, took) = scan(move || probe::footprint(&folder)).await?;
+                json!((bytes, probe::usual_rest(took)))
+            }
             FolderRequest::Sync => {
                 spawn_blocking(move || probe::sync(&folder)).await??;
                 json!(self.now())
@@ -136,26 +131,25 @@ impl Sidecar {
 
     /// When the sizes were last seen to be missing, if ever, and when they were seen.
     async fn await_sizes(&self, folder: PathBuf, sizes: Vec<u64>, age: Duration) -> Result<(Option<f64>, f64)> {
-        let longest_rest = REST_PER_FILE * sizes.len() as u32;
+        let mut pace = probe::Pace::new(sizes.len());
         let (wanted, mut missing_at, asked) = (Arc::new((folder, sizes)), None, Instant::now());
         loop {
             let (started_at, wanted) = (self.now(), wanted.clone());
-            let (found, rest) = scan(move || probe::has_sizes(&wanted.0, &wanted.1)).await?;
-            if found {
+            let (missing, took) = scan(move || probe::missing_sizes(&wanted.0, &wanted.1)).await?;
+            if missing == 0 {
                 return Ok((missing_at, self.now()));
             }
             missing_at = Some(started_at);
-            // No leg is timed more finely than a five-hundredth of its length.
-            sleep(SCAN_INTERVAL.max(rest.min(longest_rest)).max((age + asked.elapsed()) / 500)).await;
+            sleep(pace.rest(age + asked.elapsed(), took, missing)).await;
         }
     }
 }
 
-/// Also returns how long to rest before the next scan.
+/// Also returns the CPU that it took.
 async fn scan<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<(T, Duration)> {
     let timed = move || {
         let before = thread_cpu();
-        (work(), (thread_cpu() - before).saturating_sub(FREE_SCAN) * SCAN_REST)
+        (work(), thread_cpu() - before)
     };
     Ok(spawn_blocking(timed).await?)
 }

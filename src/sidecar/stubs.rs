@@ -95,9 +95,9 @@ impl ProbeSidecar {
         self.0.call(Request::Folder(folder.to_owned(), request)).await
     }
 
-    pub async fn await_sizes(&self, folder: &Path, sizes: Vec<u64>, leg_start: Instant) -> Result<Sighting> {
+    pub async fn await_sizes(&self, folder: &Path, sizes: Vec<u64>, since: Instant) -> Result<Sighting> {
         let (missing_s, seen_s): (Option<f64>, f64) =
-            self.ask(folder, FolderRequest::AwaitSizes(sizes, leg_start.elapsed())).await?;
+            self.ask(folder, FolderRequest::AwaitSizes(sizes, since.elapsed())).await?;
         Ok(Sighting {
             missing_at: missing_s.map(|s| self.0.instant(s) - self.0.clock_error),
             seen_at: self.0.instant(seen_s),

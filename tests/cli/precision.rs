@@ -66,6 +66,21 @@ fn a_slowed_mock_is_flagged_and_a_capped_line_is_not() {
     assert_eq!(doubt(&bench.only_leg(), FlagCode::MockBound), None);
 }
 
+#[test]
+#[ignore = "needs the checkout on a disk"]
+fn a_fixture_that_leaves_the_page_cache_is_flagged() {
+    let (mut bench, cache) = (Bench::native(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let cache = cache.path().display().to_string();
+    bench.set("XDG_CACHE_HOME", &cache).write(
+        "s.toml",
+        "format_version = 1\nfiles = [{ name = 'a', size = '100%' }]\npar2.redundancy = '1%'\nfaults = [{ on = 'greeting', delay = '4s' }]",
+    );
+    let mut run = bench.start(&format!("{SMALL} --clients reference --scenarios ./s.toml --size 48MiB"));
+    run.await_line("submit");
+    tool(&format!("dd if=$(find {cache} -name 'articles-*') iflag=nocache count=0"));
+    run.finish().exits(0).says("of its articles from disk");
+}
+
 fn assert_pinned(bench: &Bench) {
     bench.call(&format!("{SMALL} {} --pin on", bench.misbehaving("cores"))).exits(0);
     let (pinning, log) = (bench.artifact().calibration.unwrap().pinning, bench.only_leg().client_log);

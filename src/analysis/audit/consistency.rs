@@ -129,8 +129,9 @@ fn timing(leg: &Leg, elapsed_s: f64) -> Option<Vec<&'static str>> {
     let ran_on = leg.flags.iter().any(|flag| flag.code == FlagCode::ReportedDoneEarly);
     let server = leg.server.as_ref()?;
     let mib = leg.payload_bytes as f64 / f64::from(1 << 20);
-    // The download ends with one look at the files, which takes a moment.
-    let looked_s = 0.1 + 4.0 * server.clock_offset_error_s + 1e-4 * leg.validation.as_ref()?.expected_files as f64;
+    // The download ends with reading the last reply and one look at the files, which take a moment.
+    let items_s = 5e-4 * leg.jobs.len() as f64 + 1e-4 * leg.validation.as_ref()?.expected_files as f64;
+    let looked_s = 0.1 + 4.0 * server.clock_offset_error_s + items_s;
     let latest_s = if ran_on { validated? } else { finished? } + ROUNDING;
     let checks = [
         (
