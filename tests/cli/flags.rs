@@ -14,6 +14,7 @@ fn wrong_calls_name_the_cause() {
         ("--size 1,5GiB", "a point for decimals"),
         ("--rounds 0", "--rounds"),
         ("--rounds 999999", "the limit is"),
+        ("--rounds auto --scenarios elasticsearch", "give a number"),
         ("--clients sabnzdb", "did you mean `sabnzbd`"),
         ("--clients ,", "--clients is empty"),
         ("--scenarios raww", "did you mean `raw`"),

@@ -56,3 +56,17 @@ fn too_few_rounds_are_inconclusive_and_a_failing_candidate_is_a_regression() {
     builds(sound, "some/image:1").exits(3).says("needs Docker");
     builds(sound, "./typo").exits(2).says("not an executable file");
 }
+
+#[test]
+fn with_no_size_given_it_grows_until_legs_take_five_seconds() {
+    let bench = Bench::native();
+    bench.write("paced.toml", "format_version = 1\nbandwidth = '1 MB/s'");
+    bench.write("small.toml", "format_version = 1\nfiles = [{ name = 'a', size = '0.2%' }]");
+    let builds = format!("--client reference --baseline {PROGRAM} --candidate {PROGRAM}");
+    bench
+        .call(&format!("gate {builds} --scenarios ./small.toml --profile ./paced.toml --rounds 1"))
+        .exits(3)
+        .says("Trying 512 MiB");
+    let legs = bench.artifact().legs;
+    assert!(legs.len() == 2 && legs.iter().all(|leg| leg.payload_bytes > 2 << 20), "{legs:?}");
+}

@@ -29,6 +29,7 @@ fn on_two_nodes() {
     let mut swarm = Swarm { engines, bench, flags: format!("--swarm --registry {}", registry.address) };
 
     swarm.a_matrix_keeps_each_round_on_one_node();
+    swarm.a_missing_helper_is_not_blamed_on_the_client();
     swarm.merged_counts_equal_the_targets_log();
     swarm.merged_percentiles_equal_those_of_the_raw_records();
     swarm.ctrl_c_leaves_nothing();
@@ -61,6 +62,19 @@ impl Swarm {
         );
         bench.call(&format!("audit {}", bench.artifact_path().display())).says("Consistent");
         self.assert_nothing_is_left(2);
+    }
+
+    fn a_missing_helper_is_not_blamed_on_the_client(&self) {
+        let Self { bench, flags, .. } = self;
+        let client = bench.misbehaving("slow");
+        bench.edit("slow/adapter.toml", "[\"queue\"]", "['7z']");
+        bench.edit(
+            "slow/adapter.toml",
+            "[program]\n",
+            "[program]\nhelpers.unpack = ['none-such']\nhelper_for.7z = 'unpack'\n",
+        );
+        bench.call(&format!("{SMALL} {flags} {client} --size 1MiB --scenarios raw,unpack-7z"));
+        assert_eq!(bench.statuses(), [Status::Passed, Status::Error]);
     }
 
     fn merged_counts_equal_the_targets_log(&self) {
@@ -131,6 +145,11 @@ impl Swarm {
             assert!(raw[rank - 1..].iter().take(2).any(is_close), "{merged} at {rank}");
         }
         assert!(cluster.requests("").iter().all(|request| request.contains("Basic dXNlcjpodW50ZXIy")));
+
+        // An agent whose disk is full still reports its totals.
+        std::os::unix::fs::symlink("/dev/full", engines.path("records/rankin_full_1.detail")).unwrap();
+        bench.call(&format!("{call} -r full")).exits(1).says("agent 1").says("No space left");
+        assert_eq!(bench.load().counts.scheduled, 900);
     }
 
     fn start_slow_matrix(&self) -> crate::bench::Running {

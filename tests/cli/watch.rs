@@ -118,6 +118,12 @@ fn tokens_pages_rate_limits_and_pre_releases_are_minded() {
     both.exits(1).says("another 3000 s").says("other: v7, which is new");
     assert!(!bench.path("results").exists());
     bench.call("watch --once --clients reference").exits(2).says("[releases]");
+
+    // Runs for publishing start from the last one's size, so that they make a trend.
+    bench.call(&format!("{SMALL} --clients reference --size 3MiB")).exits(0);
+    let watched = bench.tamper(|artifact| artifact["command"] = "watch".into());
+    std::fs::rename(bench.path(watched), bench.artifact_path()).unwrap();
+    bench.call("watch --once --dry-run --publish --clients ./other --scenarios raw").exits(0).says(" 3 MiB");
 }
 
 #[test]
