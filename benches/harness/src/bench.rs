@@ -13,6 +13,8 @@ use tempfile::TempDir;
 pub struct Bench {
     pub program: PathBuf,
     pub rounds: usize,
+    /// What a row of growth must have in its name.
+    pub only: String,
     folder: TempDir,
 }
 
@@ -41,9 +43,9 @@ impl Server {
 }
 
 impl Bench {
-    pub fn new(program: Option<PathBuf>, rounds: usize) -> Result<Self> {
+    pub fn new(program: Option<PathBuf>, rounds: usize, only: String) -> Result<Self> {
         let program = program.unwrap_or(std::env::current_exe()?.with_file_name("nntp-bench")).canonicalize()?;
-        Ok(Self { program, rounds, folder: tempfile::tempdir()? })
+        Ok(Self { program, rounds, only, folder: tempfile::tempdir()? })
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -71,6 +73,14 @@ impl Bench {
         files.filter(is_one).max().context("it wrote no artifact")
     }
 
+    /// For the commands that this program starts. Syncing keeps the last one's writes out of the next one's time.
+    pub fn empty_cache(&self) -> Result<PathBuf> {
+        let cache = self.path("cache");
+        drop(fs::remove_dir_all(&cache));
+        fs::create_dir(&cache)?;
+        output(Command::new("sync").arg("--file-system").arg(&cache)).map(|_| cache)
+    }
+
     /// Writes a scenario, a profile or a worker file.
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         Ok(fs::write(self.path(name), format!("format_version = 1\n{text}"))?)
@@ -88,10 +98,15 @@ pub struct Cost {
     pub seconds: f64,
     /// The peak of its largest process.
     pub mib: f64,
+    /// Of those seconds, the legs' own.
+    pub on_clock_s: Option<f64>,
 }
 
-/// It must succeed, though `gate` and `audit` may leave their question open.
 pub fn cost(command: &mut Command) -> Result<Cost> {
+    cost_with_code(command, 0)
+}
+
+pub fn cost_with_code(command: &mut Command, exit_code: i32) -> Result<Cost> {
     // A child's peak starts from that of its parent.
     // SAFETY: it only gives free memory back.
     unsafe { libc::malloc_trim(0) };
@@ -104,8 +119,8 @@ pub fn cost(command: &mut Command) -> Result<Cost> {
     // SAFETY: it writes only to the two values that it is given.
     let has_ended = unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) } > 0;
     let seconds = started.elapsed().as_secs_f64();
-    ensure!(has_ended && [0, 3 << 8].contains(&status), "{command:?} failed:\n{}", fs::read_to_string(said)?);
-    Ok(Cost { seconds, mib: usage.ru_maxrss as f64 / 1024.0 })
+    ensure!(has_ended && status == exit_code << 8, "{command:?} failed:\n{}", fs::read_to_string(said)?);
+    Ok(Cost { seconds, mib: usage.ru_maxrss as f64 / 1024.0, on_clock_s: None })
 }
 
 pub fn percentile(values: impl IntoIterator<Item = f64>, percent: f64) -> f64 {

@@ -30,6 +30,9 @@ struct Arguments {
     /// How often the sides take turns
     #[arg(long, default_value_t = 5)]
     rounds: usize,
+    /// In the large parts, only the rows with this in their name
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
     /// The nntp-bench to measure [default: the one beside this program]
     #[arg(long)]
     program: Option<PathBuf>,
@@ -55,10 +58,12 @@ enum Part {
     Soak,
     NativeSoak,
     LargeRuns,
+    LargeScenarios,
     LargeFixtures,
     LargeResults,
     LargeLoad,
     LargeSwarm,
+    LargeUpkeep,
 }
 
 /// This program is also the scripted client, and the servers that stand for the limits.
@@ -70,8 +75,8 @@ fn main() -> Result<()> {
         ["limit", kind, address] => return limits::serve(kind == "rustls", address),
         _ => {}
     }
-    let Arguments { parts, peer, rounds, program, client_flags } = Arguments::parse();
-    let bench = &Bench::new(program, rounds)?;
+    let Arguments { parts, peer, rounds, only, program, client_flags } = Arguments::parse();
+    let bench = &Bench::new(program, rounds, only.unwrap_or_default())?;
     for part in if parts.is_empty() { Part::value_variants() } else { &parts } {
         match part {
             Part::Mock => mock::on_loopback(bench, &peer),
@@ -89,6 +94,8 @@ fn main() -> Result<()> {
             Part::Soak => soak::soak(bench, "docker"),
             Part::NativeSoak => soak::soak(bench, "native"),
             Part::LargeRuns => growth::runs::measure(bench),
+            Part::LargeScenarios => growth::scenarios::measure(bench),
+            Part::LargeUpkeep => growth::upkeep::measure(bench),
             Part::LargeFixtures => growth::fixtures::measure(bench),
             Part::LargeResults => growth::results::measure(bench),
             Part::LargeLoad => growth::load::measure(bench),

@@ -1,24 +1,15 @@
 //! Large artifacts, made without running all their legs.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
-use nntp_bench::artifact::{self, Artifact, Leg, Sample, Status};
+use nntp_bench::artifact::{self, Leg, Sample, Status, Store};
 
 use crate::bench::Bench;
 
 const LEGS_IN_A_ROUND: usize = 40;
-
-pub fn store(artifact: &Artifact, path: &Path) -> Result<()> {
-    let mut out = BufWriter::new(File::create(path)?);
-    serde_json::to_writer_pretty(&mut out, artifact)?;
-    out.flush()?;
-    // Or the next command to sync would wait for it.
-    Ok(out.get_ref().sync_data()?)
-}
 
 /// Fills all but the last of the planned legs with copies of a real one, given the samples and the
 /// log of a leg of 20 s. Resuming that loads, runs, stores and renders as a run's last leg would.
@@ -45,7 +36,6 @@ pub fn nearly_finished_run(bench: &Bench, legs: usize) -> Result<PathBuf> {
         let Leg { client, label, scenario, connections, round, position, .. } = leg.clone();
         *leg = Leg { client, label, scenario, connections, round, position, ..model.clone() };
     }
-    drop(fs::remove_file(path.with_extension("journal")));
-    store(&stored, &path)?;
+    Store::existing(path.clone()).save(&stored)?;
     Ok(path)
 }

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nntp_bench::artifact::{self, Artifact};
+use nntp_bench::artifact::{self, Artifact, Store};
 use testbed::servers::{Registry, free_address};
 use testbed::stub::{Answer, Stub};
 use testbed::tool;
 
 use super::grow;
-use crate::bench::{Bench, cost, output};
-use crate::stored::{nearly_finished_run, store};
+use crate::bench::{Bench, cost, cost_with_code, output};
+use crate::stored::nearly_finished_run;
 
 const USUAL_LEGS: usize = 200;
 const SMALL: &str = "--scenarios raw --size 1MiB --rounds 1";
@@ -23,14 +23,17 @@ pub fn measure(bench: &Bench) -> Result<()> {
         (USUAL_LEGS, nearly_finished_run(bench, USUAL_LEGS)?),
         (10 * USUAL_LEGS, nearly_finished_run(bench, 10 * USUAL_LEGS)?),
     ]);
-    grow(bench, ("run --resume, {} legs", USUAL_LEGS), |legs| {
+    let resume = |legs: usize| {
         tool(&format!(
             "cp {} {1} && sync {1}",
             unfinished[&legs].display(),
             bench.path(format!("{legs}.json")).display()
         ));
         cost(&mut bench.command(&format!("run --resume {legs}.json")))
-    })?;
+    };
+    // The rows after this one read what it leaves, also where it is not chosen.
+    unfinished.keys().try_for_each(|&legs| resume(legs).map(drop))?;
+    grow(bench, ("run --resume, {} legs", USUAL_LEGS), resume)?;
     for call in ["report", "report --format markdown", "report --format csv", "replay --dry-run"] {
         grow(bench, (&format!("{call}, {{}} legs"), USUAL_LEGS), |legs| {
             cost(&mut bench.command(&format!("{call} {legs}.json")))
@@ -38,8 +41,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
     }
     // Copied legs do not fit their plan, and an audit that says so has done all its work.
     grow(bench, ("audit, {} legs", USUAL_LEGS), |legs| {
-        let call = format!("{} audit {legs}.json; [ $? = 1 ]", bench.program.display());
-        cost(std::process::Command::new("sh").args(["-c", &call]).current_dir(bench.path("")))
+        cost_with_code(&mut bench.command(&format!("audit {legs}.json")), 1)
     })?;
     grow(bench, ("report, {} runs", 20), |runs| cost(bench.command("report").args(history(bench, runs)?)))?;
     watch(bench)
@@ -49,11 +51,9 @@ pub fn measure(bench: &Bench) -> Result<()> {
 fn history(bench: &Bench, runs: usize) -> Result<Vec<PathBuf>> {
     let sample = artifact::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../results/sample.json").as_ref())?;
     drop(fs::remove_dir_all(bench.path("history")));
-    fs::create_dir(bench.path("history"))?;
     let copy = |days: usize| {
         let run = Artifact { started_at: sample.started_at - Duration::from_hours(24 * days as u64), ..sample.clone() };
-        let path = bench.path(format!("history/{}.json", run.stem()));
-        store(&run, &path).map(|()| path)
+        Ok(Store::create(&bench.path("history"), &run)?.path().to_owned())
     };
     (0..runs).map(copy).collect()
 }
