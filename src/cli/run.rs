@@ -196,5 +196,5 @@ fn rounds(text: &str) -> Result<Rounds, &'static str> {
 /// A bare number could be a fraction as well, so it is not taken.
 pub(super) fn percentage(text: &str) -> Result<f64, &'static str> {
     let share = nntp_mock::values::Share::try_from(toml::Value::from(text)).ok().filter(|share| share.0 > 0.0);
-    share.map(|share| share.0).ok_or("write a percentage above 0, with its sign, such as 5%")
+    share.map(|share| share.0).ok_or("write a percentage above 0 and up to 100, with its sign, such as 5%")
 }
