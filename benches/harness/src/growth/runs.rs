@@ -43,9 +43,13 @@ pub fn measure(bench: &Bench) -> Result<()> {
 
     let gate = |flags: String, exit_code| {
         let builds = format!("--baseline {0} --candidate {0}", bench.program.display());
-        let call = format!("gate --client reference {builds} --runtime native --margin 1000% {flags}");
+        let call = format!("gate --client reference {builds} --runtime native --margin 100% {flags}");
         cost_of_legs(bench, &mut bench.command(&call), exit_code)
     };
-    grow(bench, ("gate, {} rounds", 6), |rounds| gate(format!("--size 8MiB --rounds {rounds}"), 0))?;
+    // On a paced line, six rounds are enough to pass.
+    bench.write("paced.toml", "bandwidth = '100 MB/s'")?;
+    grow(bench, ("gate, {} rounds", 6), |rounds| {
+        gate(format!("--size 8MiB --profile ./paced.toml --rounds {rounds}"), 0)
+    })?;
     grow(bench, ("gate, {} MiB", 256), |mib| gate(format!("--size {mib}MiB --rounds 2"), INCONCLUSIVE))
 }

@@ -23,7 +23,9 @@ pub fn measure(bench: &Bench) -> Result<()> {
             cost_of_legs(bench, command.env("XDG_CACHE_HOME", bench.empty_cache()?), 0)
         })
     };
-    ["nearby", "far", "limited"].iter().try_for_each(|profile| run(format!("--profile {profile}"), NZBGET))?;
+    for profile in ["nearby", "far", "limited"] {
+        run(format!("--scenarios raw --profile {profile}"), NZBGET)?;
+    }
     let table = output(&mut bench.command("scenarios"))?;
     let names = table.lines().skip(1).filter_map(|row| row.split_whitespace().next());
     names.filter(|name| !ELSEWHERE.contains(name)).try_for_each(|name| {
