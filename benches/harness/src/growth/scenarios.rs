@@ -11,8 +11,9 @@ const ELSEWHERE: [&str; 4] = ["raw", "queue", "http", "elasticsearch"];
 /// In Docker, so that the memory is the harness's own.
 const RUN: &str = "--runtime docker --rounds 1";
 const NZBGET: &str = "nzbget";
-/// For ZIP and for nested archives, which NZBGet lacks.
 const SABNZBD: &str = "sabnzbd";
+/// NZBGet lacks ZIP and nested archives, and Debian's has repaired the large `par2-high-loss` wrongly.
+const FOR_SABNZBD: [&str; 5] = ["archive-7z", "archive-rar", "archive-zip", "unpack-zip", "par2-high-loss"];
 
 pub fn measure(bench: &Bench) -> Result<()> {
     // Their images may have yet to be made.
@@ -29,9 +30,6 @@ pub fn measure(bench: &Bench) -> Result<()> {
     let table = output(&mut bench.command("scenarios"))?;
     let names = table.lines().skip(1).filter_map(|row| row.split_whitespace().next());
     names.filter(|name| !ELSEWHERE.contains(name)).try_for_each(|name| {
-        run(
-            format!("--scenarios {name}"),
-            if name.starts_with("archive-") || name.ends_with("zip") { SABNZBD } else { NZBGET },
-        )
+        run(format!("--scenarios {name}"), if FOR_SABNZBD.contains(&name) { SABNZBD } else { NZBGET })
     })
 }
