@@ -15,7 +15,9 @@ fn every_bundled_scenario_passes_on_sabnzbd_and_nzbget() {
     let files = fs::read_dir(format!("{CHECKOUT}/scenarios")).unwrap().map(|file| file.unwrap().path());
     let names = files.map(|path| path.file_stem().unwrap().to_string_lossy().into_owned());
     let names: Vec<_> = names.filter(|name| name != "elasticsearch").collect();
-    bench.call(&format!("{SMALL} --jobs 1 --clients sabnzbd,nzbget --scenarios {}", names.join(","))).exits(0);
+    // With fewer articles, eight connections can have asked for them all before the outage begins.
+    let flags = "--size 16MiB --jobs 1 --clients sabnzbd,nzbget";
+    bench.call(&format!("{SMALL} {flags} --scenarios {}", names.join(","))).exits(0);
 
     bench.call(&format!("audit {}", bench.artifact_path().display())).exits(3).says("Consistent");
 
