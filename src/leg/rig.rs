@@ -56,7 +56,8 @@ impl Rig {
         drop(phase);
 
         let _phase = trace.open(Phase::InstallConfig);
-        let server = |port| Server::new(sidecars.mock_host, port, entry.connections, &stage.password);
+        let host = if provider.tls { sandbox.mock_name().await? } else { sidecars.mock_host };
+        let server = |port| Server::new(host, port, entry.connections, &stage.password);
         let offer = Offer {
             places: &places,
             server: server(main_port),

@@ -109,6 +109,9 @@ pub trait Sandbox {
 
     async fn start_sidecars(&mut self) -> Result<Sidecars>;
 
+    /// Some clients take no address for TLS.
+    async fn mock_name(&self) -> Result<&'static str>;
+
     async fn start_client(&mut self, supply: &Supply, config: &ClientConfig, limits: Limits) -> Result<Started>;
 
     /// Kills the client, and starts it again on what it left. Its counters start from nothing.
@@ -148,7 +151,7 @@ pub struct Sidecars {
     pub probe: Pipes,
     pub mock_listens_on: SocketAddr,
     pub backup_listens_on: SocketAddr,
-    /// The name by which the client reaches the mock. Some clients take no address for TLS.
+    /// The name or the address by which the client reaches the mock.
     pub mock_host: &'static str,
     /// The network has a way out, so the probe must close it to all but the mock before a client starts.
     pub needs_fence: bool,

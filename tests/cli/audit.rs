@@ -69,6 +69,7 @@ fn a_sound_artifact_is_fit_to_publish() {
         (0..3).for_each(|leg| file["legs"][leg]["flags"] = json!([]));
         (file["harness"]["git_revision"], file["harness"]["git_modified"], file["host"]["on_battery"]) =
             (json!("0"), json!(false), json!(false));
+        file["host"]["storage"]["filesystem"] = json!("ext4");
     };
     bench.call(&format!("audit {}", bench.tamper(mend))).exits(0).says("Nothing else stands in the way");
 }

@@ -233,7 +233,7 @@ fn with_no_url_it_is_smacks_log_worker() {
     });
     let (bench, port) = (Bench::native(), stub.address.split_once(':').unwrap().1);
     bench
-        .call(&format!("http -h localhost -p {port} -r 3 -n 50 -c 30 -d false -l INFO"))
+        .call(&format!("http -h 127.0.0.1 -p {port} -r 3 -n 50 -c 30 -d false -l INFO"))
         .exits(0)
         .says("Status 202: 30 ");
     let users = stub.requests("POST /users ");

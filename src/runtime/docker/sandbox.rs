@@ -219,6 +219,10 @@ impl Sandbox for Containers<'_> {
         })
     }
 
+    async fn mock_name(&self) -> Result<&'static str> {
+        Ok(MOCK_HOST)
+    }
+
     async fn start_client(&mut self, supply: &Supply, config: &ClientConfig, limits: Limits) -> Result<Started> {
         self.client = self.docker.create(&self.client, self.client_body(supply, config, limits)).await?;
         self.install(config).await.context("cannot install the client's config")?;

@@ -142,10 +142,15 @@ impl Sandbox for Processes<'_> {
             probe,
             mock_listens_on: free_port,
             backup_listens_on: free_port,
-            mock_host: "localhost",
+            mock_host: "127.0.0.1",
             needs_fence: false,
             probe_address,
         })
+    }
+
+    async fn mock_name(&self) -> Result<&'static str> {
+        let found = tokio::net::lookup_host(("localhost", 0)).await;
+        found.map(|_| "localhost").context("TLS needs the name localhost; add it to /etc/hosts")
     }
 
     async fn start_client(&mut self, supply: &Supply, config: &ClientConfig, limits: Limits) -> Result<Started> {
